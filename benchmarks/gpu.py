@@ -13,9 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import plants
 from benchmarks.service import Site
-from kanident import batching, pipeline
-from kanident.options import Options
-from kanident.records.storage import dump_record
+from kanident import pipeline
+from kanident.data.storage import dump_record
+from kanident.estimation import batching
+from kanident.schema.options import Options
 from kanident_worker.store.jobs import Jobs, Submission, new_job_id
 from kanident_worker.store.tables import jobs
 from tests.servers import Server, eventually
@@ -27,13 +28,15 @@ def training(cases: Sequence[plants.Case], device: str, batch_size: int) -> Coun
     run = batching._run
 
     def timed(batch: Sequence[batching.Work], device: str) -> Sequence[Any]:
-        start, answers = time.perf_counter(), run(batch, device)
+        start = time.perf_counter()
+        answers = run(batch, device)
         spent[type(batch[0]).__name__] += time.perf_counter() - start  # type: ignore[assignment]
         return answers
 
-    work = [pipeline.Job(case.record(), Options()) for case in cases]
+    work = [pipeline.Assignment(case.record(), Options()) for case in cases]
     with patch.object(batching, "_run", timed):
-        start, found = time.perf_counter(), {}
+        start = time.perf_counter()
+        found = {}
         for first in range(0, len(work), batch_size):
             found |= {
                 first + k: outcome
@@ -83,7 +86,8 @@ def main() -> None:
             pipeline.warm_up(device)
         training(plants.mixed(256, 99), "cuda", 256)  # CUDA loads each kernel on its first use
         cases = plants.mixed(256, 100)
-        cpu, gpu = training(cases, "cpu", 1), training(cases, "cuda", 256)
+        cpu = training(cases, "cpu", 1)
+        gpu = training(cases, "cuda", 256)
         for name, keys in {
             "spline stages": ["Learning"],
             "symbolic stages": ["Fixing"],
@@ -95,7 +99,8 @@ def main() -> None:
         print(f"recovered of 256: {cpu['recovered']} on the CPU, {gpu['recovered']} on the GPU", flush=True)
     if "worker" in parts:
         cases = plants.mixed(256, 101)
-        slow, fast = worker(cases, "cpu"), worker(cases * 4, "cuda")
+        slow = worker(cases, "cpu")
+        fast = worker(cases * 4, "cuda")
         print(f"one worker: {slow:.1f} jobs/s on one core, {fast:.1f} with the GPU, ratio {fast / slow:.2f}")
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import orjson
 
 import kanident
-from kanident.models.plant import Plant
+from kanident.systems.plant import Plant
 from tests.servers import KANIDENT, Server
 
 INTERFACES = ("HTTP", "client", "library", "command line, service", "command line, alone")

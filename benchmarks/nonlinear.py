@@ -27,12 +27,12 @@ from benchmarks.nonlinear_plants import (
     misfit_record,
     nonlinear_record,
 )
-from kanident.errors import ModelError
-from kanident.models.equation_simulation import simulate_equation
-from kanident.options import Options
+from kanident.data import record_from_arrays
 from kanident.pipeline import identify
-from kanident.records import record_from_arrays
-from kanident.result import Result
+from kanident.schema.errors import ModelError
+from kanident.schema.options import Options
+from kanident.schema.result import Result
+from kanident.systems.equation_simulation import simulate_equation
 
 GOOD_FIT = 98.0
 TANKS_SAMPLE_TIME = 4.0
@@ -56,13 +56,16 @@ def is_found(record: NonlinearRecord, result: Result) -> bool:
 
 def recovery(arguments: argparse.Namespace) -> None:
     for condition in arguments.conditions:
-        found, symbolic, seconds = 0, 0, []
+        found = 0
+        symbolic = 0
+        seconds = []
         for name in LAWS:
             record = nonlinear_record(name, condition, arguments.seed)
             result, took = timed(record.t, record.y, record.u)
             seconds.append(took)
             if is_found(record, result):
-                found, symbolic = found + 1, symbolic + (not result.equation.splines)
+                found = found + 1
+                symbolic = symbolic + (not result.equation.splines)
         print(
             f"{condition:9} found {found}/{len(LAWS)}, {symbolic} with no spline; "
             f"median {np.median(seconds):.2f} s, worst {max(seconds):.2f} s",
@@ -87,7 +90,8 @@ def length(arguments: argparse.Namespace) -> None:
 
 def fresh_errors(result: Result, t: np.ndarray, u: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     """The RMSE of the linear model and of the equation, which is NaN where there is none."""
-    plant, point = plants.plant_of(result), result.operating_point
+    plant = plants.plant_of(result)
+    point = result.operating_point
     missed = y - point.outputs["y"] - plant.respond(t, t, np.diff(u, prepend=point.inputs["u"]))
     modes = np.exp(np.outer(t, plant.poles))  # the linear model is given the initial state that suits it best
     missed -= (modes @ np.linalg.lstsq(modes, missed)[0]).real
@@ -106,7 +110,8 @@ def by_seed(name: str, records: dict[int, tuple[np.ndarray, ...]]) -> None:
         errors.append((theirs, ours))
         equation = f"{ours:.3f}" if result.equation else "none"
         print(f"  seed {seed}: RMSE of the linear model {theirs:.3f}, equation {equation}; {seconds:.1f} s", flush=True)
-    better, worse = sum(ours < theirs for theirs, ours in errors), sum(ours >= theirs for theirs, ours in errors)
+    better = sum(ours < theirs for theirs, ours in errors)
+    worse = sum(ours >= theirs for theirs, ours in errors)
     print(f"{name}: better than linear {better}, worse {worse}, no equation {len(errors) - better - worse}")
 
 

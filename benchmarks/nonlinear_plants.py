@@ -51,7 +51,9 @@ LAWS = {
     "quick_lags": Law(2, "(a*u**2 - y - 0.3*b*dy)/(0.02*c)", (0, 3), 12),
 }
 CONDITIONS = ("steps", "sines", "random", "noisy", "coloured", "gaps", "uneven", "spikes", "short", "clean")
-LEVELS, ROWS, NOISE = 12, 1800, 0.005
+LEVELS = 12
+ROWS = 1800
+NOISE = 0.005
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def integrate(law: Law, t: np.ndarray, u: np.ndarray, start: float) -> np.ndarra
         top = highest(x.real, x.imag, level)
         return complex(top) if law.order == 1 else complex(x.imag, top)
 
-    x, y = complex(start), [start]
+    x = complex(start)
+    y = [start]
     for h, level in zip(np.diff(grid).tolist(), held.tolist(), strict=False):
         k1 = slope(x, level)
         k2 = slope(x + h / 2 * k1, level)
@@ -92,7 +95,8 @@ def nonlinear_record(name: str, condition: str, seed: int, rows: int = ROWS) -> 
     rng = np.random.default_rng([seed, list(LAWS).index(name), CONDITIONS.index(condition)])
     law = LAWS[name]
     law = replace(law, rhs=str(sympy.sympify(law.rhs).subs(dict(zip("abc", rng.uniform(0.85, 1.15, 3), strict=True)))))
-    (low, high), duration = law.inputs, LEVELS * law.hold
+    (low, high) = law.inputs
+    duration = LEVELS * law.hold
     t, fresh_t = (np.linspace(0, duration, n, endpoint=False) for n in (200 if condition == "short" else rows, ROWS))
     if condition == "uneven":
         t = np.sort(np.r_[0, rng.uniform(0, duration, rows - 1)])
@@ -115,7 +119,8 @@ def _excitation(rng: np.random.Generator, condition: str, holds: np.ndarray) -> 
 
 
 def _measured(rng: np.random.Generator, condition: str, clean: np.ndarray) -> np.ndarray:
-    count, height = len(clean), np.ptp(clean)
+    count = len(clean)
+    height = np.ptp(clean)
     noise = rng.normal(0, {"noisy": 4 * NOISE, "clean": 0}.get(condition, NOISE) * height, count)
     if condition == "coloured":
         noise = np.convolve(noise, 0.9 ** np.arange(100) * np.sqrt(1 - 0.81))[:count]
@@ -130,7 +135,8 @@ def _measured(rng: np.random.Generator, condition: str, clean: np.ndarray) -> np
 
 def fresh_fit(record: NonlinearRecord, order: int, rhs: str, delay: float) -> float:
     """How well an equation predicts the response to the fresh input, in percent."""
-    law, true = replace(record.law, order=order, rhs=rhs, delay=delay), record.fresh_y
+    law = replace(record.law, order=order, rhs=rhs, delay=delay)
+    true = record.fresh_y
     try:
         y = integrate(law, record.fresh_t, record.fresh_u, true[0])
     except (OverflowError, ValueError):
@@ -161,17 +167,20 @@ MISFITS = {
 
 def misfit_record(name: str, seed: int, rows: int = 1000) -> tuple[np.ndarray, ...]:
     """Time, input and measured output, then a fresh input over the same range and its true output."""
-    rng, (rates, limit, (low, high), hold, drift) = np.random.default_rng([seed, len(name)]), MISFITS[name]
+    rng = np.random.default_rng([seed, len(name)])
+    (rates, limit, (low, high), hold, drift) = MISFITS[name]
     t = np.linspace(0, LEVELS * hold, rows, endpoint=False)
 
     def response(u: np.ndarray) -> np.ndarray:
-        x, y = np.ones(len(rates(np.ones(3), 0))), []
+        x = np.ones(len(rates(np.ones(3), 0)))
+        y = []
         for level in np.r_[np.full(rows, u[0]), u].repeat(2):  # from rest
             y.append(x[-1])
             x = np.clip(x + t[1] / 2 * np.array(rates(x, level)), 0, limit)
         return np.array(y[2 * rows :: 2])
 
     u, fresh_u = (low + (high - low) * _excitation(rng, "sines" if seed % 2 else "steps", t / hold) for _ in "ab")
-    clean, wander = response(u), np.cumsum(rng.normal(size=rows))
+    clean = response(u)
+    wander = np.cumsum(rng.normal(size=rows))
     y = _measured(rng, "steps", clean) + drift * np.ptp(clean) * (wander - wander.mean()) / np.ptp(wander) * 2
     return t, u, y, fresh_u, response(fresh_u)

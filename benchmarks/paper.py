@@ -18,8 +18,8 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from kanident.fitting.split import held_out
-from kanident.result import Result
+from kanident.estimation.split import held_out
+from kanident.schema.result import Result
 from tests.servers import Server
 
 TIME = np.arange(10_000) * 0.01
@@ -126,7 +126,8 @@ def race(http: httpx.Client, systems: list[System], seed: int) -> None:
     for system in systems:
         y = system.response(0, seed)
         results, seconds = zip(*(upload(http, y, seed=seed) for _ in range(REPEATS)), strict=True)
-        ours, theirs = np.median(seconds), run_recipe(TIME, y, held_out(len(y), seed), system.order, seed)
+        ours = np.median(seconds)
+        theirs = run_recipe(TIME, y, held_out(len(y), seed), system.order, seed)
         errors = f"{results[0].fits[0].rmse_test:.1e}", f"{theirs.rmse_splines:.1e}", f"{theirs.rmse_test:.1e}"
         row(
             system.name, f"{ours:.3f}", f"{theirs.seconds:.0f}", f"{theirs.seconds / ours:.0f}", *errors, theirs.formula

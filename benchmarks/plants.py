@@ -8,13 +8,13 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from kanident.arrays import Floats
-from kanident.models import paths
-from kanident.models.plant import Plant
-from kanident.options import Options
-from kanident.records import record_from_arrays
-from kanident.records.record import Record
-from kanident.result import Result
+from kanident.data import record_from_arrays
+from kanident.data.experiment import Experiment
+from kanident.schema.arrays import Floats
+from kanident.schema.options import Options
+from kanident.schema.result import Result
+from kanident.systems import paths
+from kanident.systems.plant import Plant
 
 Factors = list[list[float]]
 Shape = tuple[Factors, Factors, float, float]  # numerator, denominator, delay and settling time
@@ -74,7 +74,7 @@ class Case:
     noise: float  # the standard deviation of the white noise that drives the disturbance
     colour: float = 0.0
 
-    def record(self, options: Options | None = None) -> Record:
+    def record(self, options: Options | None = None) -> Experiment:
         return record_from_arrays(self.time, self.output, self.input, options or Options())
 
     def body(self) -> dict[str, list[float]]:
@@ -103,7 +103,8 @@ def respond(plant: Plant, time: Floats, held: Floats) -> Floats:
 
 
 def excite(rng: Generator, test: str, rows: int, settling_rows: int) -> Floats:
-    first, held = int(rows * rng.uniform(0.03, 0.12)), np.zeros(rows)
+    first = int(rows * rng.uniform(0.03, 0.12))
+    held = np.zeros(rows)
     if test == "prbs":
         hold = max(2, settling_rows // 8)
         held[first:] = rng.choice([-0.5, 0.5], rows // hold + 1).repeat(hold)[: rows - first]
@@ -126,7 +127,8 @@ def draw(
     """A plant of the family at a random scale of time and gain. Whatever is not given is random too."""
     rng = np.random.default_rng(seed)
     above, below, delay, settling = (COMMON | HARD)[family](rng.uniform)
-    unit, gain = 10 ** rng.uniform(-4, 3), 10 ** rng.uniform(-2, 3) * rng.choice([1, -1])
+    unit = 10 ** rng.uniform(-4, 3)
+    gain = 10 ** rng.uniform(-2, 3) * rng.choice([1, -1])
 
     def polynomial(factors: Factors, scale: float) -> tuple[float, ...]:
         product = reduce(np.polymul, factors, np.ones(1))

@@ -33,7 +33,8 @@ def timed(http, path):
 
 def delays_while_rendering(http, job):
     with ThreadPoolExecutor(1) as pool:
-        report, delays = pool.submit(timed, http, f"{job}/export?format=report"), []
+        report = pool.submit(timed, http, f"{job}/export?format=report")
+        delays = []
         while not report.done():
             delays.append(timed(http, "/healthz")[0])
             time.sleep(0.005)

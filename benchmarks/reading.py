@@ -18,7 +18,7 @@ import pandas as pd
 from openpyxl import Workbook
 from scipy.io import savemat
 
-from kanident.records import read_record
+from kanident.data import read_record
 
 MAX_WORKBOOK_ROWS = 100_000  # openpyxl takes minutes to write more
 BUDGET_SECONDS = 0.5  # for the repeats of one timing
@@ -32,7 +32,8 @@ def step_test(rows: int) -> pd.DataFrame:
 
 
 def as_workbook(frame: pd.DataFrame) -> bytes:
-    book, out = Workbook(write_only=True), io.BytesIO()
+    book = Workbook(write_only=True)
+    out = io.BytesIO()
     sheet = book.create_sheet()
     for row in [list(frame), *frame.to_numpy().tolist()]:
         sheet.append(row)

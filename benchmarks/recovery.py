@@ -12,13 +12,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import plants
 from kanident.kan import learning
-from kanident.options import Options
 from kanident.pipeline import identify
+from kanident.schema.options import Options
 
-trained_run = learning.Learning.run
+trained_run = learning.SplineTraining.run
 
 
-def without_network(batch: Sequence[learning.Learning], device: str) -> list[learning.Learned]:
+def without_network(batch: Sequence[learning.SplineTraining], device: str) -> list[learning.Learned]:
     """Hands the symbolic stage the least-squares step response at the lags, in place of the network's."""
     answers = []
     for work, learned in zip(batch, trained_run(batch, device), strict=True):
@@ -39,7 +39,7 @@ def main() -> None:
     ways: dict[str, Any] = {
         "Trained network": contextlib.nullcontext(),
         "Untrained network": patch.object(learning, "ITERATIONS", 0),
-        "No network": patch.object(learning.Learning, "run", without_network),
+        "No network": patch.object(learning.SplineTraining, "run", without_network),
     }
     print("| Modes read from | Common plants | Hard plants |\n|---|--:|--:|")
     for name, way in ways.items():

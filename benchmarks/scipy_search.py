@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize, signal
 
-from kanident.arrays import Floats
-from kanident.models.plant import Plant
+from kanident.schema.arrays import Floats
+from kanident.systems.plant import Plant
 
 Build = Callable[[Floats], tuple[list[float], list[float]]]
 
@@ -36,8 +36,12 @@ def _step(numerator: list[float], denominator: list[float], t: Floats) -> Floats
 
 def identify(time: Floats, held: Floats, output: Floats) -> Plant:
     """For evenly sampled records."""
-    span, height, moves = time[-1] - time[0], np.ptp(output), np.diff(held, prepend=held[0])
-    t, y, changes = (time - time[0]) / span, (output - output.mean()) / height, np.flatnonzero(moves)
+    span = time[-1] - time[0]
+    height = np.ptp(output)
+    moves = np.diff(held, prepend=held[0])
+    t = (time - time[0]) / span
+    y = (output - output.mean()) / height
+    changes = np.flatnonzero(moves)
 
     def fit(x: Floats, count: int, build: Build) -> tuple[Floats, Plant]:
         numerator, denominator = build(np.exp(np.clip(x[:count], -15, 15)))

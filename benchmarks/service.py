@@ -23,9 +23,9 @@ import psutil
 from sqlalchemy import Engine, insert, select
 
 from kanident import pipeline
-from kanident.options import Options
-from kanident.records import read_record
-from kanident.records.storage import dump_record
+from kanident.data import read_record
+from kanident.data.storage import dump_record
+from kanident.schema.options import Options
 from kanident_worker.runner import GPU_BATCH_SIZE, stored_form
 from kanident_worker.settings import Settings
 from kanident_worker.store.claims import Claims
@@ -92,7 +92,8 @@ def overhead(mode: str) -> Iterator[str]:
     with Site(mode) as site:
         http = site.serve().http
         for rows in (200, 10_000):
-            served, local = [], []
+            served = []
+            local = []
             for content in [step_test(rows, seed) for seed in range(60)]:
                 served.append(
                     timed(lambda c=content: http.post("/v1/jobs", content=c, headers=WAIT).json()["result"]["fits"])
@@ -114,7 +115,8 @@ def scaling(mode: str, seconds: float = 10) -> Iterator[str]:
             for process in (api, *pool):
                 process.cpu_percent()
             time.sleep(seconds)
-            share, busy = api.cpu_percent() / 100, sum(process.cpu_percent() for process in pool) / 100
+            share = api.cpu_percent() / 100
+            busy = sum(process.cpu_percent() for process in pool) / 100
             with site.engine.connect() as connection:
                 window = select(jobs.c.id).where(jobs.c.finished_at.between(start, start + seconds))
                 rates.append(len(connection.scalars(window.where(jobs.c.status == "succeeded")).all()) / seconds)
@@ -160,7 +162,8 @@ def batch(mode: str) -> Iterator[str]:
     found = pipeline.identify(read_record(step_test(600), Options()), Options())
     with Site(mode) as site:
         count = len(site.queue(4 * GPU_BATCH_SIZE))
-        claims, start = Claims(site.engine, 60), time.perf_counter()
+        claims = Claims(site.engine, 60)
+        start = time.perf_counter()
         while claim := claims.claim("node", "cuda:0", GPU_BATCH_SIZE, 10**9):
             claims.succeed(claim.token, [stored_form(job.id, found) for job in claim.jobs])
         yield f"{count / (time.perf_counter() - start):.0f} jobs/s in batches of {GPU_BATCH_SIZE}"

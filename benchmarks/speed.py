@@ -13,7 +13,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from benchmarks import plants, scipy_search
-from kanident.result import Result
+from kanident.schema.result import Result
 from tests.servers import Server
 
 WAIT = {"Prefer": "wait=120"}
@@ -22,7 +22,8 @@ WAIT = {"Prefer": "wait=120"}
 def beside_scipy(http: httpx.Client, count: int, seed: int) -> None:
     rows = []
     for case in plants.mixed(count + 1, seed):
-        body, start = case.body(), time.perf_counter()
+        body = case.body()
+        start = time.perf_counter()
         job = http.post("/v1/jobs", json=body, headers=WAIT).json()
         middle = time.perf_counter()
         rival = scipy_search.identify(case.time, case.input, case.output)
@@ -39,7 +40,8 @@ def beside_scipy(http: httpx.Client, count: int, seed: int) -> None:
 def beside_pandas(server: Server, seed: int) -> None:
     kinds = (("overdamped, delay", "step"), ("underdamped", "steps"), ("lead", "prbs")) * 2
     for rows in (100_000, 1_000_000):
-        ours, theirs = [], []
+        ours = []
+        theirs = []
         for k, (family, test) in enumerate(kinds):
             case = plants.draw(family, [seed, k], test=test, rows=rows, noise=0.01)
             content = (

@@ -17,7 +17,10 @@ import sympy
 import torch
 from kan import MultKAN
 
-GRIDS, STEPS, LEARNING_RATE, LAMB = (3, 5, 10), 20, 0.1, 1e-4
+GRIDS = (3, 5, 10)
+STEPS = 20
+LEARNING_RATE = 0.1
+LAMB = 1e-4
 LIBRARY = ["x", "exp", "sin"]
 
 
@@ -30,7 +33,8 @@ class Outcome:
 
 
 def run_recipe(t: np.ndarray, y: np.ndarray, test: np.ndarray, order: int, seed: int) -> Outcome:
-    x, y = torch.tensor(2 * t / t[-1] - 1).float()[:, None], torch.tensor(y).float()[:, None]
+    x = torch.tensor(2 * t / t[-1] - 1).float()[:, None]
+    y = torch.tensor(y).float()[:, None]
     data = {"train_input": x[~test], "train_label": y[~test], "test_input": x[test], "test_label": y[test]}
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -43,7 +47,8 @@ def run_recipe(t: np.ndarray, y: np.ndarray, test: np.ndarray, order: int, seed:
         try:
             *errors, formula = _recipe(data, [1, 5, 1] if order == 1 else [1, [0, 6], 1], seed)
         except (RuntimeError, UnboundLocalError, ValueError) as failure:  # what NaN weights lead to
-            errors, formula = [np.nan, np.nan], f"failed with {type(failure).__name__}"
+            errors = [np.nan, np.nan]
+            formula = f"failed with {type(failure).__name__}"
         return Outcome(time.perf_counter() - began, *errors, formula)
 
 

@@ -10,9 +10,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kanident.client import Client
-    from kanident.client_http import JobTimeoutError, ServiceError, UnavailableError
-    from kanident.errors import (
+    from kanident.api.client import Client
+    from kanident.api.client_http import JobTimeoutError, ServiceError, UnavailableError
+    from kanident.api.identified import Identified, Outcome, Plot
+    from kanident.api.local import identify, identify_many
+    from kanident.schema.errors import (
         IdentificationError,
         KanidentError,
         ModelError,
@@ -20,9 +22,7 @@ if TYPE_CHECKING:
         RecordError,
         RecordTooLargeError,
     )
-    from kanident.identified import Identified, Outcome, Plot
-    from kanident.local import identify, identify_many
-    from kanident.options import Options
+    from kanident.schema.options import Options
 
 __all__ = [
     "Client",
@@ -44,18 +44,18 @@ __all__ = [
 ]
 
 _MODULES = {
-    "client": ("Client",),
-    "client_http": ("JobTimeoutError", "ServiceError", "UnavailableError"),
-    "identified": ("Identified", "Outcome", "Plot"),
-    "local": ("identify", "identify_many"),
-    "options": ("Options",),
+    "api.client": ("Client",),
+    "api.client_http": ("JobTimeoutError", "ServiceError", "UnavailableError"),
+    "api.identified": ("Identified", "Outcome", "Plot"),
+    "api.local": ("identify", "identify_many"),
+    "schema.options": ("Options",),
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = next((module for module, names in _MODULES.items() if name in names), "errors")
+    module = next((module for module, names in _MODULES.items() if name in names), "schema.errors")
     return getattr(import_module(f"{__name__}.{module}"), name)
 
 

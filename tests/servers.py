@@ -47,7 +47,10 @@ class Process:
     """A program in a process group of its own, which can be killed and started again."""
 
     def __init__(self, command, folder, env=None, **popen):
-        self.command, self.folder, self.env, self._popen = [str(word) for word in command], Path(folder), env, popen
+        self.command = [str(word) for word in command]
+        self.folder = Path(folder)
+        self.env = env
+        self._popen = popen
         self.log_path = self.folder / f"{Path(self.command[0]).name}-{id(self)}.log"
         self.popen = None
 
@@ -92,7 +95,8 @@ class Server(Process):
 
     def __init__(self, folder, *, env=None, until="/readyz", program=KANIDENT, **settings):
         port = free_port()
-        self.url, self._until = f"http://127.0.0.1:{port}", until
+        self.url = f"http://127.0.0.1:{port}"
+        self._until = until
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         variables = environment(**{"workers": 1, "device": "cpu"} | settings) | (env or {})
         super().__init__([program, "serve", "--port", port], folder, variables)

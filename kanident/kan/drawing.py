@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 import torch
 
-from kanident.arrays import Floats
-from kanident.kan.network import Activity, Network, Width
+from kanident.kan.network import Activity, Kan, Width
 from kanident.kan.pruning import attribute
-from kanident.traces import Drawing, Edge
+from kanident.schema.arrays import Floats
+from kanident.schema.traces import Drawing, Edge
 
 EDGE_POINTS = 48
 
@@ -24,7 +24,7 @@ class LayerSketch:
     y: Floats  # (in, subnodes, points)
 
 
-def sketch(network: Network, activities: Sequence[Activity]) -> list[list[LayerSketch]]:
+def sketch(network: Kan, activities: Sequence[Activity]) -> list[list[LayerSketch]]:
     """For each member of the batch, its layers at evenly ranked samples."""
     layers = []
     for layer, activity, scores in zip(network.layers, activities, attribute(network, activities), strict=True):

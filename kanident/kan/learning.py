@@ -9,26 +9,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kanident.arrays import Floats
-from kanident.fitting.lags import StepSamples
-from kanident.kan import stock
+from kanident.kan import pykan
 from kanident.kan.drawing import LayerSketch, live_width, sketch
-from kanident.kan.network import Network, Width, as_width
+from kanident.kan.network import Kan, Width, as_width
 from kanident.kan.pruning import compact, prune
 from kanident.kan.training import Samples, Trained, train
-from kanident.options import Options
+from kanident.schema.arrays import Floats
+from kanident.schema.options import Options
 
 # Addition nodes for lags, as in the paper's first-order network, and a product, as in its second-order one.
 WIDTH: Width = ((1, 0), (2, 1), (1, 0))
 # A response that needs more lags than this needs a very fine grid, which only one addition node can afford.
-MANY_LAGS, WIDE_BAND_WIDTH = 128, ((1, 0), (3, 0), (1, 0))
+MANY_LAGS = 128
+WIDE_BAND_WIDTH = ((1, 0), (3, 0), (1, 0))
 GRIDS = (3, 6, 12)
 LAMB = 1e-4
 ITERATIONS = 3  # for each grid; the symbolic stage needs the curve's shape, not its last digits
 NODE_SHARE = 0.35  # of the best node's attribution; training again makes up for the rest
 # The grid stays as it is at this many times the error that noise leaves, or at this share of the response's size.
-NEAR_FLOOR, CLOSE_ENOUGH = 1.5, 0.003
+NEAR_FLOOR = 1.5
+CLOSE_ENOUGH = 0.003
 LAGS_PER_INTERVAL = 1.6
+
+
+@dataclass(frozen=True)
+class StepSamples:
+    """|operator @ h(lags) / size - target|² size² is the mean squared error of the record, less a constant."""
+
+    lags: Floats
+    operator: Floats
+    target: Floats
+    size: float  # about the largest |h|
+    floor: float  # the error that noise alone leaves
 
 
 @dataclass(frozen=True)
@@ -50,7 +62,7 @@ class Learned:
 
 
 @dataclass(frozen=True)
-class Learning:
+class SplineTraining:
     """A request to learn one step response."""
 
     samples: StepSamples
@@ -67,12 +79,12 @@ class Learning:
     def run(cls, batch: Sequence[Self], device: str) -> list[Learned]:
         options = batch[0].options
         with torch.inference_mode(options.optimizer == "lm"):
-            run = _Run(batch, device)
+            run = _Stages(batch, device)
             grids = options.grids or GRIDS
             wide_band = len(batch[0].samples.lags) > MANY_LAGS
             width = as_width(options.width) if options.width else WIDE_BAND_WIDTH if wide_band else WIDTH
-            network = Network.stack(
-                [Network.create(width, grids[0], options.spline_order, b.options.seed) for b in batch], device
+            network = Kan.stack(
+                [Kan.create(width, grids[0], options.spline_order, b.options.seed) for b in batch], device
             )
             for grid in grids:
                 trained = run.train("train", network, grid, LAMB if options.lamb is None else options.lamb)
@@ -84,15 +96,16 @@ class Learning:
         return [Learned(*parts) for parts in zip(run.stages, before, after, strict=True)]
 
 
-class _Run:
+class _Stages:
     """The members of a batch that are still training, and what all of them have done so far."""
 
-    def __init__(self, batch: Sequence[Learning], device: str) -> None:
+    def __init__(self, batch: Sequence[SplineTraining], device: str) -> None:
         def stacked(parts: list[Floats] | list[float]) -> Tensor:
             return torch.from_numpy(np.array(parts)).to(device)
 
         self.clock = time.perf_counter()
-        self.options, self.given = batch[0].options, [member.samples for member in batch]
+        self.options = batch[0].options
+        self.given = [member.samples for member in batch]
         x = stacked([2 * s.lags / s.lags[-1] - 1 for s in self.given]).unsqueeze(1)
         self.samples = Samples(x, stacked([s.target for s in self.given]), stacked([s.operator for s in self.given]))
         self.floor = stacked(
@@ -101,17 +114,17 @@ class _Run:
         self.members = list(range(len(batch)))
         self.stages: list[list[SplineStage]] = [[] for _ in batch]
 
-    def train(self, name: Literal["train", "retrain"], network: Network, grid: int, lamb: float) -> Trained:
+    def train(self, name: Literal["train", "retrain"], network: Kan, grid: int, lamb: float) -> Trained:
         if name == "train" or grid != network.layers[0].grid:
             network = network.regrid(self.samples.x, grid, None if self.options.grids else GRIDS[0])
         if self.options.optimizer == "lbfgs":
-            trained = stock.fit_lbfgs(network, self.samples, lamb, self.options.learning_rate)
+            trained = pykan.fit_lbfgs(network, self.samples, lamb, self.options.learning_rate)
         else:
             trained = train(network, self.samples, lamb, ITERATIONS, self.floor)
         self.record(name, trained)
         return trained
 
-    def retrain(self, network: Network, grid: int) -> list[list[LayerSketch]]:
+    def retrain(self, network: Kan, grid: int) -> list[list[LayerSketch]]:
         """Without the penalty, and on the finest grid for the members that are not yet at their noise floor."""
         sketches: dict[int, list[LayerSketch]] = {}
         finest = grid if self.options.grids else int(self.samples.x.shape[-1] / LAGS_PER_INTERVAL)
@@ -123,26 +136,27 @@ class _Run:
             if not going.any():
                 return [sketches[member] for member in range(len(self.stages))]
             left = going.nonzero()[:, 0]
-            network, self.samples, self.floor = (
-                trained.network.select(left),
-                self.samples.select(left),
-                self.floor[left],
-            )
+            network = trained.network.select(left)
+            self.samples = self.samples.select(left)
+            self.floor = self.floor[left]
             self.members = [self.members[k] for k in left.tolist()]
             grid = finest
 
-    def measure(self, network: Network) -> Trained:
+    def measure(self, network: Kan) -> Trained:
         activities = network.forward(self.samples.x)
         return Trained(network, activities, self.samples.error(activities[-1].output))
 
     def record(self, name: Literal["train", "prune", "retrain"], trained: Trained) -> None:
         layers = trained.network.layers
-        responses, errors = trained.activities[-1].output[:, 0].cpu().numpy(), trained.errors.cpu().numpy()
-        masks, sums = [layer.mask.cpu().numpy() for layer in layers], [layer.sums for layer in layers]
+        responses = trained.activities[-1].output[:, 0].cpu().numpy()
+        errors = trained.errors.cpu().numpy()
+        masks = [layer.mask.cpu().numpy() for layer in layers]
+        sums = [layer.sums for layer in layers]
         counts = np.array([layer.weights.shape[-1] for layer in layers]) @ [mask.sum((1, 2)) for mask in masks]
         seconds = time.perf_counter() - self.clock
         for k, member in enumerate(self.members):
-            size, width = self.given[member].size, live_width([mask[k] for mask in masks], sums)
+            size = self.given[member].size
+            width = live_width([mask[k] for mask in masks], sums)
             history = errors[k][np.isfinite(errors[k])] * size**2
             self.stages[member].append(
                 SplineStage(name, width, layers[0].grid, int(counts[k]), responses[k] * size, history, seconds)

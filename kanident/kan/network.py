@@ -91,28 +91,29 @@ class Layer:
         """The same curves over the same range, on an even grid."""
         if grid == self.grid:
             return self
-        low, high = self.knots[..., self.order, None], self.knots[..., -1 - self.order, None]
+        low = self.knots[..., self.order, None]
+        high = self.knots[..., -1 - self.order, None]
         x = splines.even_knots(low, high, 4 * (grid + self.order), 0)
         return self.regrid(x, splines.even_knots(low, high, grid, self.order))
 
 
 @dataclass(frozen=True)
-class Network:
+class Kan:
     layers: tuple[Layer, ...]
 
     @staticmethod
-    def create(width: Width, grid: int, order: int, seed: int) -> "Network":
+    def create(width: Width, grid: int, order: int, seed: int) -> "Kan":
         """One random network on the CPU, for inputs in [-1, 1]."""
         return _initial(width, grid, order, seed)
 
     @staticmethod
-    def stack(networks: Sequence["Network"], device: str) -> "Network":
+    def stack(networks: Sequence["Kan"], device: str) -> "Kan":
         def joined(layers: tuple[Layer, ...]) -> Layer:
             parts = zip(*((layer.knots, layer.weights, layer.mask) for layer in layers), strict=True)
             knots, weights, mask = (torch.cat(part).to(device) for part in parts)
             return Layer(knots, weights, mask, layers[0].sums)
 
-        return Network(tuple(map(joined, zip(*(network.layers for network in networks), strict=True))))
+        return Kan(tuple(map(joined, zip(*(network.layers for network in networks), strict=True))))
 
     @property
     def width(self) -> Width:
@@ -122,17 +123,17 @@ class Network:
     def parameters(self) -> Tensor:
         return torch.cat([layer.weights.flatten(1) for layer in self.layers], 1)
 
-    def with_parameters(self, parameters: Tensor) -> "Network":
+    def with_parameters(self, parameters: Tensor) -> "Kan":
         parts = parameters.split([layer.weights.shape[1:].numel() for layer in self.layers], 1)
-        return Network(
+        return Kan(
             tuple(
                 Layer(layer.knots, part.reshape(layer.weights.shape), layer.mask, layer.sums)
                 for layer, part in zip(self.layers, parts, strict=True)
             )
         )
 
-    def select(self, members: Tensor) -> "Network":
-        return Network(tuple(Layer(a.knots[members], a.weights[members], a.mask[members], a.sums) for a in self.layers))
+    def select(self, members: Tensor) -> "Kan":
+        return Kan(tuple(Layer(a.knots[members], a.weights[members], a.mask[members], a.sums) for a in self.layers))
 
     def forward(self, x: Tensor, first: Features | None = None) -> list[Activity]:
         """Every layer's activity. The first layer's features depend on x alone, so a caller may keep them."""
@@ -145,12 +146,12 @@ class Network:
     def __call__(self, x: Tensor) -> Tensor:
         return self.forward(x)[-1].output[:, 0]
 
-    def regrid(self, x: Tensor, grid: int, hidden_grid: int | None = None) -> "Network":
+    def regrid(self, x: Tensor, grid: int, hidden_grid: int | None = None) -> "Kan":
         """Grid extension. The inputs are known, so their knots follow the samples x. Hidden nodes move as they
         train and a spline falls to zero outside its grid, so theirs keep their wide range."""
         first, *hidden = self.layers
         first = first.regrid(x, splines.quantile_knots(x, grid, first.order))
-        return Network((first, *(layer.refine(hidden_grid or grid) for layer in hidden)))
+        return Kan((first, *(layer.refine(hidden_grid or grid) for layer in hidden)))
 
     def jacobian(self, activities: Sequence[Activity]) -> Tensor:
         """d output / d parameters by the chain rule: (batch, parameters, points)."""
@@ -170,7 +171,7 @@ class Network:
 
 
 @lru_cache(maxsize=64)
-def _initial(width: Width, grid: int, order: int, seed: int) -> Network:
+def _initial(width: Width, grid: int, order: int, seed: int) -> Kan:
     """Hidden edges start as straight lines, and each product with one factor near 1.
 
     The output is then nearly linear in the first layer's weights, and the first steps are long and good.
@@ -188,4 +189,4 @@ def _initial(width: Width, grid: int, order: int, seed: int) -> Network:
             weights = torch.cat([random[..., -1:] * line, torch.zeros_like(random[..., -1:])], -1)
         weights[:, :, sums::2, :-1] += 1 / shape[1]
         layers.append(Layer(knots.repeat(*shape[:2], 1), weights, torch.ones(shape, dtype=torch.float64), sums))
-    return Network(tuple(layers))
+    return Kan(tuple(layers))

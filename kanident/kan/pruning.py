@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from kanident.kan.network import Activity, Layer, Network
+from kanident.kan.network import Activity, Kan, Layer
 
 
-def attribute(network: Network, activities: Sequence[Activity]) -> list[Tensor]:
+def attribute(network: Kan, activities: Sequence[Activity]) -> list[Tensor]:
     """Each edge's share of the output, (batch, in, subnodes) by layer. A node's score is the sum of its edges'."""
-    node_scores, scores = torch.ones_like(activities[-1].output[..., 0]), []
+    node_scores = torch.ones_like(activities[-1].output[..., 0])
+    scores = []
     for layer, activity in zip(network.layers[::-1], activities[::-1], strict=True):
         per_spread = layer.to_subnodes(node_scores) / (activity.subnodes.std(-1) + 1e-4)
         scores.append(activity.edges.std(-1) * per_spread.unsqueeze(1))
@@ -18,10 +19,11 @@ def attribute(network: Network, activities: Sequence[Activity]) -> list[Tensor]:
     return scores[::-1]
 
 
-def prune(network: Network, activities: Sequence[Activity], node_share: float, edge_share: float = 0.0) -> Network:
+def prune(network: Kan, activities: Sequence[Activity], node_share: float, edge_share: float = 0.0) -> Kan:
     """Masks the hidden nodes that score less than `node_share` of their layer's best, and the edges that score less
     than `edge_share` of the best edge into their subnode. What they added on average stays, in the edges kept."""
-    scores, layers = attribute(network, activities), []
+    scores = attribute(network, activities)
+    layers = []
     alive = [torch.ones_like(scores[0][..., 0], dtype=torch.bool)]
     for score in scores[1:]:
         by_node = score.sum(2)
@@ -35,10 +37,10 @@ def prune(network: Network, activities: Sequence[Activity], node_share: float, e
         weights = layer.weights.clone()
         weights[..., :-1] += lost.unsqueeze(-1)  # B-splines sum to one
         layers.append(Layer(layer.knots, weights * mask.unsqueeze(-1), mask, layer.sums))
-    return Network(tuple(layers))
+    return Kan(tuple(layers))
 
 
-def compact(network: Network) -> Network:
+def compact(network: Kan) -> Kan:
     """Drops the hidden nodes that are pruned in every member of the batch."""
     layers = list(network.layers)
     for k in range(len(layers) - 1):
@@ -48,4 +50,4 @@ def compact(network: Network) -> Network:
         sums = int(nodes[: before.sums].sum())
         layers[k] = Layer(before.knots, before.weights[:, :, subnodes], before.mask[:, :, subnodes], sums)
         layers[k + 1] = Layer(after.knots[:, nodes], after.weights[:, nodes], after.mask[:, nodes], after.sums)
-    return Network(tuple(layers))
+    return Kan(tuple(layers))

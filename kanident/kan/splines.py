@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from kanident.kan.device import solve
+from kanident.estimation.device import solve
 
 EVENNESS = 1e-6  # pykan's grid_eps: just enough to keep knots apart, so that they can crowd around a fast lag
 

@@ -1,128 +1,131 @@
-"""The symbolic network's response to any held input, and its derivatives, for a batch of candidates.
+"""A step response as a network of pykan's stock functions: one hidden node for each mode."""
 
-A path's step response is H(s) = N(s) / (s^q Π(1 + zₖ s)), with q = 2 for an integrator. The lags z come in
-sections 1 + a s + b s², and log a, log b and the delay are trained: that keeps the poles stable, and lets two
-real ones pass smoothly into a complex pair. By partial fractions, the response to each power of s in N and all
-derivatives are sums of a few functions of time: a mode for each pole, the input, its integral, and t times each mode.
-"""
-
+import cmath
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
-# Partial fractions need distinct poles, so a section's are kept this far apart. That moves b by 2 in 10⁹.
-LEAST_SPLIT = 4e-5
-FADED = -200.0  # an exponent below which exp would only make slow, denormal numbers
+from kanident.kan.network import Width
+from kanident.schema.arrays import Floats
+from kanident.schema.traces import Drawing, Edge
+from kanident.systems.plant import Mode
+
+FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
+    "abs": np.abs,
+    "sgn": np.sign,
+    "exp": np.exp,
+    "sin": np.sin,
+    "x": np.positive,
+}
+
+
+class Fixed(NamedTuple):
+    """c * name(a x + b) + d."""
+
+    name: str
+    a: float = 1.0
+    b: float = 0.0
+    c: float = 1.0
+    d: float = 0.0
+
+    def __call__(self, x: Floats) -> Floats:
+        inner = self.a * x + self.b
+        return self.c * (inner ** int(self.name[2:]) if "^" in self.name else FUNCTIONS[self.name](inner)) + self.d
+
+
+class Node(NamedTuple):
+    """The amplitude times the product of the factors; with none, a constant."""
+
+    amplitude: float
+    factors: tuple[Fixed, ...]
 
 
 @dataclass(frozen=True)
-class Signals:
-    """Held inputs, each led by a move of size 0 long before the record: all (batch, paths, moves)."""
-
-    times: Tensor
-    sizes: Tensor
-    levels: Tensor
-    integrals: Tensor
+class FixedNetwork:
+    width: Width
+    arity: int
+    edges: dict[tuple[int, int, int], Fixed]  # by layer, source node and subnode
 
 
-class Sections(NamedTuple):
-    """(batch, paths, sections), or twice as many for poles: each section's first pole, then each one's second."""
-
-    a: Tensor
-    b: Tensor
-    lags: Tensor  # 0 where there is no pole
-    poles: Tensor  # harmless and distinct where there is none
-    split: Tensor  # the first lag less the second
-    phase: Tensor  # a pole's real basis function is Re(phase * exp(pole t)): a pair has a cosine and a sine
-    weight: Tensor  # Re(weight * residue) is its coefficient
-
-
-def sections(logarithms: Tensor, present: Tensor) -> Sections:
-    a, b = (logarithms.exp() * present).chunk(2, -1)
-    square = a.square()
-    touching = (square - 4 * b).abs() < square * LEAST_SPLIT**2
-    b = torch.where(touching, square * ((1 - LEAST_SPLIT**2) / 4), b)
-    discriminant = square - 4 * b
-    absent = 1 - present
-    split = discriminant.to(torch.complex128).sqrt()
-    first = (a + split) / 2
-    lags = torch.cat([first, b / (first + absent.chunk(2, -1)[0])], -1)
-    poles = -(lags - absent * torch.arange(10, 10 + lags.shape[-1], device=a.device)).reciprocal()
-    paired = (discriminant < 0).to(split.dtype)
-    phase = torch.cat([torch.zeros_like(paired), paired * (1j - 1)], -1) + 1
-    return Sections(a, b, lags, poles, split + absent.chunk(2, -1)[0], phase, (paired + 1).repeat(1, 1, 2) / phase)
+def terms_of(modes: Sequence[Mode]) -> list[Node]:
+    terms = []
+    for mode in modes:
+        amplitude = mode.amplitude.real
+        factors = []
+        if mode.power:
+            factors.append(Fixed("x" if mode.power == 1 else f"x^{mode.power}"))
+        if mode.pole:
+            factors.append(Fixed("exp", mode.pole.real))
+        if mode.pole.imag:
+            amplitude, phase = cmath.polar(1j * mode.amplitude)
+            if abs(phase) > math.pi / 2:
+                amplitude = -amplitude
+                phase = phase - math.copysign(math.pi, phase)
+            factors.append(Fixed("sin", mode.pole.imag, phase))
+        terms.append(Node(amplitude, tuple(factors)))
+    return terms
 
 
-def basis(s: Sections, signals: Signals, time: Tensor) -> Tensor:
-    """At delayed times (batch, paths, points): the modes, the input, its integral, and t times the modes."""
-    latest = torch.searchsorted(signals.times, time + 1e-14, right=True).sub_(1).clamp_min_(0)
-    age = (time - signals.times.gather(2, latest)).unsqueeze(2)
-    level = signals.levels.gather(2, latest).unsqueeze(2)
-    integral = signals.integrals.gather(2, latest).unsqueeze(2).addcmul(level, age)
-    decay = (s.poles.real.unsqueeze(3) * age).clamp_min_(FADED).exp_()
-    angle = s.poles.imag.unsqueeze(3) * age
-    if signals.times.shape[2] == 2:
-        modes = angle.add_(s.phase.angle().unsqueeze(3)).cos_().mul_(decay).mul_(level)
-        return torch.cat([modes, level, integral, modes * age], 2)
-    states = torch.view_as_real(_states(s.poles, signals) * s.phase.unsqueeze(3)).movedim(-1, 0)
-    real, imaginary = states.gather(5, latest.unsqueeze(2).expand(2, 2, *angle.shape))
-    modes, carried = real.mul_(angle.cos()).addcmul_(imaginary, angle.sin_(), value=-1).mul_(decay)
-    return torch.cat([modes, level, integral, carried.addcmul_(modes, age)], 2)
+def network_of(terms: Sequence[Node], delay: float, jump: float) -> FixedNetwork:
+    """Dead time is max(t - L, 0) = (t - L + |t - L|) / 2, and a jump at its end is held back by a sgn edge."""
+    width = [(1, 0)]
+    edges = {}
+    gated = bool(delay and jump)
+    if delay:
+        width += [(2 + gated, 0), (1 + gated, 0)]
+        for k, name in enumerate(("x", "abs", "sgn")[: 2 + gated]):
+            edges[0, 0, k] = Fixed(name, b=-delay)
+            edges[1, k, k // 2] = Fixed("x", c=0.5)
+    layer = len(width) - 1
+    constant = sum(term.amplitude for term in terms if not term.factors)
+    nodes = sorted((term for term in terms if term.factors), key=lambda term: len(term.factors) > 1)
+    nodes = nodes or [Node(0.0, (Fixed("x"),))]
+    if gated:
+        nodes.insert(0, Node(jump, (Fixed("x", d=-0.5),)))
+    arity = max(2, *(len(term.factors) for term in nodes))
+    subnode = 0
+    for k, (amplitude, factors) in enumerate(nodes):
+        ones = [Fixed("x", c=0.0, d=1.0)] * (arity - len(factors) if len(factors) > 1 else 0)
+        for factor in (*factors, *ones):
+            edges[layer, int(gated and not k), subnode] = factor
+            subnode += 1
+        edges[layer + 1, k, 0] = Fixed("x", c=amplitude, d=0.0 if k else constant)
+    sums = sum(len(term.factors) == 1 for term in nodes)
+    return FixedNetwork((*width, (sums, len(nodes) - sums), (1, 0)), arity, dict(sorted(edges.items())))
 
 
-def _states(poles: Tensor, signals: Signals) -> Tensor:
-    """Σⱼ Δuⱼ exp(p d) and Σⱼ Δuⱼ d exp(p d) at each move, d being the time since move j, by a parallel scan."""
-    times = signals.times.unsqueeze(2)
-    gaps = times.diff(prepend=times[..., :1])
-    size, angle = (poles.real.unsqueeze(3) * gaps).clamp_min_(FADED).exp_(), poles.imag.unsqueeze(3) * gaps
-    sizes = signals.sizes.unsqueeze(2).to(poles.dtype).expand(*poles.shape, -1)
-    states = torch.stack([sizes, sizes * times])
-    _scan(torch.complex(size * angle.cos(), size * angle.sin()), states)
-    return torch.stack([states[0], states[0] * times - states[1]])
-
-
-def _scan(decay: Tensor, x: Tensor) -> None:
-    """x[k] += decay[k] x[k - 1] for each k in turn, in place: the odd places by recursion, and the even from them."""
-    if x.shape[-1] > 1:
-        odd, odd_decay = x[..., 1::2], decay[..., 1::2]
-        odd.addcmul_(odd_decay, x[..., :-1:2])
-        _scan(odd_decay * decay[..., :-1:2], odd)
-        x[..., 2::2].addcmul_(decay[..., 2::2], x[..., 1:-1:2])
-
-
-def residues(s: Sections, present: Tensor, integrator: Tensor, powers: int) -> tuple[Tensor, Tensor]:
-    """For N = s^j: the residues at the poles (batch, paths, powers, poles), and the weights of 1/s and 1/s²."""
-    factors = s.poles.unsqueeze(3) * s.lags.unsqueeze(2) + 1
-    factors.diagonal(dim1=2, dim2=3).fill_(-1)
-    rows = [present / (factors.prod(3) * torch.where(integrator > 0, s.poles, 1))]
-    for _ in range(1, powers):
-        rows.append(rows[-1] * s.poles)
-    origin = integrator.new_zeros(*integrator.shape[:2], powers, 2)
-    origin[:, :, 0] = torch.cat([1 - integrator * (1 + s.a.sum(2, keepdim=True)), integrator], 2)
-    origin[:, :, 1:2, 0] = integrator
-    return torch.stack(rows, 2), origin
-
-
-def derivatives(s: Sections, residue: Tensor, origin: Tensor) -> Tensor:
-    """The basis's weights in dH/d(log a), dH/d(log b) and dH/d(delay): (batch, paths, parameters, basis).
-
-    `residue` and `origin` are H's own, (batch, paths, 1, ·). dH/dzₖ = pₖ s H / (s − pₖ), in partial fractions.
-    """
-    column, (constant, slope) = s.poles.unsqueeze(3), origin.chunk(2, 3)
-    rates = residue * s.poles.unsqueeze(2)
-    gaps = s.poles.unsqueeze(2) - column
-    gaps.diagonal(dim1=2, dim2=3).fill_(1)
-    modes = rates / gaps
-    ramp = slope / column
-    own = residue.sum(3, keepdim=True) + constant + ramp - modes.sum(3, keepdim=True)
-    modes.diagonal(dim1=2, dim2=3).add_(own.squeeze(3))
-    weight, none = s.weight.unsqueeze(2), torch.zeros_like(ramp)
-    rates = rates * weight
-    first, second = (torch.cat([modes * weight, -ramp, none, rates.squeeze(2).diag_embed()], 3) * column).chunk(2, 2)
-    first_lag, second_lag = s.lags.unsqueeze(3).chunk(2, 2)
-    by_a = (first * first_lag - second * second_lag) * (s.a / s.split).unsqueeze(3)
-    by_b = (second - first) * (s.b / s.split).unsqueeze(3)
-    by_delay = torch.nn.functional.pad(-torch.cat([rates.real, slope], 3), (0, rates.shape[3] + 1))
-    return torch.cat([by_a.real, by_b.real, by_delay], 2)
+def draw_fixed(network: FixedNetwork, time: Floats, output_name: str) -> Drawing:
+    nodes = [time]
+    edges = []
+    for layer, (sums, products) in enumerate(network.width[1:]):
+        subnodes = np.zeros((sums + network.arity * products, len(time)))
+        own = [(i, j, fixed, fixed(nodes[i])) for (k, i, j), fixed in network.edges.items() if k == layer]
+        last = layer == len(network.width) - 2
+        largest = max(np.ptp(y) for *_, y in own) or 1.0 if last else 1.0
+        for i, j, fixed, y in own:
+            subnodes[j] += y
+            order = np.argsort(nodes[i])[:: len(time) - 1 if fixed.name == "x" else 1]
+            score = float(np.ptp(y) / largest) if last else 1.0
+            edges.append(
+                Edge(
+                    layer=layer,
+                    source=i,
+                    subnode=j,
+                    score=score,
+                    function=fixed.name,
+                    x=nodes[i][order].tolist(),
+                    y=y[order].tolist(),
+                )
+            )
+        nodes = [*subnodes[:sums], *subnodes[sums:].reshape(products, network.arity, len(time)).prod(1)]
+    return Drawing(
+        stage="symbolic",
+        width=list(network.width),
+        arity=network.arity,
+        input_names=["t"],
+        output_name=output_name,
+        edges=edges,
+    )

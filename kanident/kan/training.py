@@ -7,11 +7,13 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from kanident.kan.network import Activity, Features, Network
-from kanident.kan.optimizer import Point, minimise
+from kanident.estimation.least_squares import Point, minimise
+from kanident.kan.network import Activity, Features, Kan
 
 # As in pykan's MultKAN.reg and MultKAN.fit.
-ENTROPY_WEIGHT, RANGE_OFFSET, SHARE_OFFSET = 2.0, 0.1, 1e-4
+ENTROPY_WEIGHT = 2.0
+RANGE_OFFSET = 0.1
+SHARE_OFFSET = 1e-4
 INITIAL_DAMPING = 1e-3
 # A step in a hidden edge and a step in what feeds it multiply, which the linear model of a step misses.
 HIDDEN_STIFFNESS = 1e3
@@ -46,7 +48,8 @@ def edge_sizes(activity: Activity) -> tuple[Tensor, Tensor]:
 
 def penalty(sizes: Tensor) -> tuple[Tensor, Tensor]:
     """One layer's L1 norm plus entropy, (batch,), and its derivative by each edge's size."""
-    value, slope = sizes.sum((1, 2)), torch.ones_like(sizes)
+    value = sizes.sum((1, 2))
+    slope = torch.ones_like(sizes)
     for axis in (1, 2):
         total = sizes.sum(axis, keepdim=True) + 1
         share = sizes / total
@@ -73,7 +76,7 @@ def penalty_curvature(activity: Activity) -> tuple[Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class Training:
-    network: Network
+    network: Kan
     samples: Samples
     lamb: float
     floor: Tensor  # (batch,): the squared error that noise alone would leave
@@ -85,7 +88,9 @@ class Training:
         residual = self.samples.observe(activities[-1].output) - self.samples.target.unsqueeze(1)
         jacobian = self.samples.observe(network.jacobian(activities))
         error = residual.square().sum(2)
-        cost, gradient, hessian = error[:, 0], (jacobian @ residual.mT).squeeze(2), jacobian @ jacobian.mT
+        cost = error[:, 0]
+        gradient = (jacobian @ residual.mT).squeeze(2)
+        hessian = jacobian @ jacobian.mT
         start = 0
         for layer, activity in zip(network.layers, activities, strict=True) if self.lamb else ():
             value, blocks = penalty_curvature(activity)
@@ -118,12 +123,12 @@ class Training:
 
 @dataclass(frozen=True)
 class Trained:
-    network: Network
+    network: Kan
     activities: list[Activity]
     errors: Tensor  # (batch, iterations + 1): the squared error, NaN once a member has stopped
 
 
-def train(network: Network, samples: Samples, lamb: float, iterations: int, floor: Tensor | None = None) -> Trained:
+def train(network: Kan, samples: Samples, lamb: float, iterations: int, floor: Tensor | None = None) -> Trained:
     floor = torch.zeros_like(samples.target[:, 0]) if floor is None else floor
     problem = Training(network, samples, lamb, floor, network.layers[0].features(samples.x))
     solution = minimise(problem, network.parameters, iterations, INITIAL_DAMPING)

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kanident.errors import KanidentError
-from kanident.records.limits import MEGABYTE, check_upload
+from kanident.data.limits import MEGABYTE, check_upload
+from kanident.schema.errors import KanidentError
 from kanident_service.problems import ApiError, problem_response
 from kanident_worker.settings import Settings, SetupError
 

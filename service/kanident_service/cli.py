@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from kanident.errors import KanidentError, OptionError
+from kanident.schema.errors import KanidentError, OptionError
 
 
 def _add_worker_arguments(parser: argparse.ArgumentParser, default_workers: str) -> None:

@@ -8,8 +8,8 @@ from anyio import to_thread
 from fastapi import Depends, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from kanident.result import Result
-from kanident.traces import Traces
+from kanident.schema.result import Result
+from kanident.schema.traces import Traces
 from kanident_service.access import digest
 from kanident_service.backend import Backend
 from kanident_service.problems import ApiError
@@ -70,7 +70,8 @@ class SucceededJob:
     def __init__(self, row: JobRow, jobs: Jobs) -> None:
         self.id: str = row.id
         self.name: str | None = row.name
-        self._row, self._jobs = row, jobs
+        self._row = row
+        self._jobs = jobs
 
     @cached_property
     def result(self) -> Result:

@@ -3,7 +3,7 @@
 import argparse
 import re
 
-from kanident.options import Options
+from kanident.schema.options import Options
 
 _FORMATS = ("python", "matlab", "latex", "state_space", "discrete", "pykan", "report")
 
@@ -38,7 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     options = parser.add_argument_group("reading the file, and what is known of the plant")
     for name, field in Options.model_fields.items():
-        flag, help = f"--{name.replace('_', '-')}", (field.description or "").replace("%", "%%").replace("`", "")
+        flag = f"--{name.replace('_', '-')}"
+        help = (field.description or "").replace("%", "%%").replace("`", "")
         if field.annotation in (bool, bool | None):
             options.add_argument(flag, action=argparse.BooleanOptionalAction, help=help)
         else:

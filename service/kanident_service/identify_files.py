@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import kanident
-from kanident.display import printable, tuning_summary
-from kanident.errors import KanidentError
-from kanident.exports.request import FILES, ExportRequest, Format
-from kanident.identified import Identified, Outcome, parse
-from kanident.models.tuning.answer import Tuning, TuningRequest
-from kanident.options import Options
-from kanident.sources import expand
+from kanident.api.identified import Identified, Outcome, parse
+from kanident.api.sources import expand
+from kanident.present.display import printable, tuning_summary
+from kanident.schema.errors import KanidentError
+from kanident.schema.export import FILES, ExportRequest, Format
+from kanident.schema.options import Options
+from kanident.schema.tuning import Tuning, TuningRequest
 
 INTERRUPTED = 130  # as shells report SIGINT
 
@@ -86,7 +86,10 @@ def _folders(out: Path, paths: list[str]) -> Iterator[Path]:
 
 def _deliver(outcome: Outcome, folder: Path, settings: dict[str, Any], args: argparse.Namespace) -> bool:
     """Prints and saves all that can be had of one file, and says whether that was all that was asked."""
-    result, errors, tuning, saved = outcome.result, [outcome.error] if outcome.error else [], None, []
+    result = outcome.result
+    errors = [outcome.error] if outcome.error else []
+    tuning = None
+    saved = []
     if result is not None:
         try:
             tuning = result.tune(**settings) if settings else None

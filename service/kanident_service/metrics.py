@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kanident.job import Status
+from kanident.schema.job import Status
 from kanident_worker.store.database import UNAVAILABLE
 from kanident_worker.store.jobs import Jobs
 

@@ -8,8 +8,8 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
-from kanident.job import Problem
-from kanident.options import Options
+from kanident.schema.job import Problem
+from kanident.schema.options import Options
 from kanident_service.problems import documented
 
 _TIME = list(range(16))

@@ -9,8 +9,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from kanident.errors import KanidentError
-from kanident.job import Problem
+from kanident.schema.errors import KanidentError
+from kanident.schema.job import Problem
 from kanident_worker.store.database import UNAVAILABLE
 
 MEDIA_TYPE = "application/problem+json"

@@ -14,11 +14,11 @@ from anyio import to_process, to_thread
 from fastapi import Depends, Request
 from starlette.datastructures import UploadFile
 
-from kanident.errors import OptionError, RecordError
-from kanident.options import Options
-from kanident.records import read_upload
-from kanident.records.limits import MEGABYTE
-from kanident.records.record import Record
+from kanident.data import read_upload
+from kanident.data.experiment import Experiment
+from kanident.data.limits import MEGABYTE
+from kanident.schema.errors import OptionError, RecordError
+from kanident.schema.options import Options
 from kanident_service.dependencies import Owner
 from kanident_service.openapi import EXAMPLE_CSV
 
@@ -30,13 +30,14 @@ _MAX_NAME_LENGTH = 200
 _REPEATABLE = ("input_column", "output_column", "compare")
 
 # Uploads wait their turn, the large ones on disk, so memory does not grow with the number of clients.
-_large_readings, _small_readings = anyio.Semaphore(2), anyio.Semaphore(2)
+_large_readings = anyio.Semaphore(2)
+_small_readings = anyio.Semaphore(2)
 _UNLIMITED = anyio.CapacityLimiter(math.inf)
 
 
 @dataclass(frozen=True)
 class Upload:
-    record: Record
+    record: Experiment
     options: Options
     name: str | None
     fingerprint: str

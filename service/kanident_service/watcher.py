@@ -15,7 +15,8 @@ _POLL_SECONDS = 0.5  # for the ends that nobody announces: a lost message, the s
 
 class Watcher:
     def __init__(self, jobs: Jobs, listener: Listener) -> None:
-        self._jobs, self._listener = jobs, listener
+        self._jobs = jobs
+        self._listener = listener
         self._waiters: dict[str, set[asyncio.Event]] = {}
         self.closed = False
 

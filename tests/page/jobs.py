@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from kanident.models.plant import Plant
-from kanident.records.summary import ColumnSummary, RecordSummary
-from kanident.result import (
+from kanident.schema.base import Notice
+from kanident.schema.result import (
     Comparison,
     Estimate,
     Expression,
@@ -18,8 +17,9 @@ from kanident.result import (
     Stage,
     TransferFunction,
 )
-from kanident.schema import Notice
-from kanident.traces import Correlation, Curve, Drawing, Edge, NetworkTrace, OutputTrace, Traces
+from kanident.schema.summary import ColumnSummary, RecordSummary
+from kanident.schema.traces import Correlation, Curve, Drawing, Edge, NetworkTrace, OutputTrace, Traces
+from kanident.systems.plant import Plant
 
 LAG = Plant((2.0,), (10.0, 1.0), 3.0)
 RINGING = Plant((-0.5, 1.0), (4.0, 0.4, 1.0))

@@ -43,13 +43,15 @@ class Redis(Process):
 
 class Postgres(Process):
     def __init__(self, initdb):
-        folder, port = tempfile.mkdtemp(prefix="kanident-postgres-"), free_port()
+        folder = tempfile.mkdtemp(prefix="kanident-postgres-")
+        port = free_port()
         user = {"user": "nobody"} if os.geteuid() == 0 else {}  # it refuses to run as root
         if user:
             shutil.chown(folder, **user)
         create = [initdb, "-D", "data", "-U", "kanident", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(create, cwd=folder, check=True, capture_output=True, **user)
-        self._address, self._names = f"postgresql://kanident@127.0.0.1:{port}", itertools.count()
+        self._address = f"postgresql://kanident@127.0.0.1:{port}"
+        self._names = itertools.count()
         postgres = Path(initdb).resolve().with_name("postgres")
         super().__init__([postgres, "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", ""], folder, **user)
 
@@ -83,7 +85,9 @@ class Deployment(contextlib.ExitStack):
 
     def __init__(self, folder, postgres=None, redis_program=None, *, env=STAND_IN, **settings):
         super().__init__()
-        self.folder, self.postgres, self.redis = folder, postgres, None
+        self.folder = folder
+        self.postgres = postgres
+        self.redis = None
         self.settings = settings | {"env": env}
         with contextlib.ExitStack() as stack:
             if postgres:

@@ -21,7 +21,9 @@ class Load:
     """Keeps the backlog full, through every outage, as a client that retries with an idempotency key does."""
 
     def __init__(self, service):
-        self.service, self.accepted, self.first_seen = service, [], {}
+        self.service = service
+        self.accepted = []
+        self.first_seen = {}
         self.stopping = threading.Event()
 
     def run(self):

@@ -9,7 +9,7 @@ import httpx
 import psutil
 import pytest
 
-from kanident.job import Job, Problem
+from kanident.schema.job import Job, Problem
 from kanident_service.app import create_app
 from kanident_worker.settings import Settings
 from tests.servers import Server

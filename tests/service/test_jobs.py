@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from kanident.job import Job, JobPage, JobSummary
+from kanident.schema.job import Job, JobPage, JobSummary
 from tests.servers import eventually
 from tests.service import behaviours
 from tests.service.deployments import WAIT, Deployment, assert_problem, how_it_ran, log_lines
@@ -64,7 +64,8 @@ def test_events_follow_the_stages_and_end_with_the_job(service):
     ],
 )
 def test_a_failed_job_says_why_and_does_not_harm_the_next(service, seed, status, code):
-    failed, after = service.submit(seed), service.submit()
+    failed = service.submit(seed)
+    after = service.submit()
     job = service.finished(failed)
     assert (job["status"], job["error"]["status"], job["error"]["code"], job["result"]) == (
         "failed",
@@ -78,7 +79,8 @@ def test_a_failed_job_says_why_and_does_not_harm_the_next(service, seed, status,
 
 def test_cancelling_stops_queued_and_running_jobs_without_losing_the_process(service):
     process = how_it_ran(service.finished(service.submit()))["pid"]
-    running, queued = service.running(LONG), service.submit()
+    running = service.running(LONG)
+    queued = service.submit()
     with ThreadPoolExecutor() as pool:
         waiter = pool.submit(service.finished, running)
         assert [service.cancel(job)["status"] for job in (queued, running)] == ["cancelled", "cancelled"]
@@ -106,7 +108,8 @@ def test_deleting_removes_a_job_whatever_its_state(service):
 
 def test_pages_hold_every_job_once_newest_first(service):
     made = [service.finished(service.submit(seed))["id"] for seed in (0, behaviours.REFUSE, 0, 0, 0)]
-    listed, query = [], {"limit": 2}
+    listed = []
+    query = {"limit": 2}
     while query.get("cursor", True):
         page = JobPage(**service.http.get("/v1/jobs", params=query).json())
         listed += [job.id for job in page.jobs]

@@ -45,14 +45,16 @@ def test_a_process_too_stuck_to_stop_its_job_is_killed(tmp_path):
 
 def test_finished_jobs_are_deleted_after_the_retention_time(deploy):
     service = deploy(retention_seconds=0.5)
-    finished, running = service.submit(), service.running(behaviours.HANG)
+    finished = service.submit()
+    running = service.running(behaviours.HANG)
     eventually(lambda: service.http.get(f"/v1/jobs/{finished}").status_code == 404)
     assert service.job(running)["status"] == "running"
 
 
 def test_sigterm_lets_the_running_job_end_starts_no_other_and_leaves_no_process(deploy):
     service = deploy()
-    running, queued = service.running(2500), service.submit()
+    running = service.running(2500)
+    queued = service.submit()
     processes = family(service.worker)
     with ThreadPoolExecutor() as pool:
         waiter = pool.submit(service.finished, running)

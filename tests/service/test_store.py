@@ -10,7 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
 
-from kanident.job import Job
+from kanident.schema.job import Job
 from kanident_worker.settings import Settings, SetupError
 from kanident_worker.store.claims import Claims, Success
 from kanident_worker.store.database import open_store
@@ -89,7 +89,8 @@ def test_a_worker_that_has_lost_its_lease_cannot_write(engine):
 
 
 def test_deleting_a_job_deletes_its_record_and_result(engine):
-    job_id, claims = submit(engine), Claims(engine, 60)
+    job_id = submit(engine)
+    claims = Claims(engine, 60)
     claims.succeed(claims.claim("node", "cpu", 1, 1).token, [Success(job_id, "good", b"{}", b"{}", b"")])
     assert Jobs(engine).delete("", job_id)
     with engine.connect() as connection:

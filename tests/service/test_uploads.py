@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from kanident.records.limits import MAX_UPLOAD_BYTES, MEGABYTE
+from kanident.data.limits import MAX_UPLOAD_BYTES, MEGABYTE
 from tests.service.deployments import CSV, INPUT, OUTPUT, TIME, WAIT, assert_problem, how_it_ran
 
 ARRAYS = {"time": TIME, "input": INPUT, "output": OUTPUT}
@@ -76,7 +76,8 @@ def test_a_declared_length_past_the_limit_is_refused_before_the_body_is_sent(emb
 
 @pytest.mark.parametrize("content_type", ["text/csv", "multipart/form-data; boundary=b"])
 def test_a_stream_past_the_limit_is_refused_without_being_held_in_memory(embedded, content_type):
-    api, sizes = psutil.Process(embedded.api.popen.pid), []
+    api = psutil.Process(embedded.api.popen.pid)
+    sizes = []
 
     def chunks():
         yield b'--b\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n'

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from kanident.errors import KanidentError
+from kanident.schema.errors import KanidentError
 from kanident_worker.announcements import Announcer
 from kanident_worker.settings import Settings
 from kanident_worker.store.claims import Claim, Claims, Success
@@ -29,7 +29,9 @@ class Attempt:
     def __init__(self, claim: Claim, claims: Claims, announcer: Announcer, settings: Settings) -> None:
         self._token = claim.token
         self._batched = len(claim.jobs) > 1
-        self._claims, self._announcer, self._settings = claims, announcer, settings
+        self._claims = claims
+        self._announcer = announcer
+        self._settings = settings
         self._lock = threading.Lock()  # around each write to the store and what follows from it
         self._held = {job.id for job in claim.jobs}
         self._progress = dict.fromkeys(self._held, ("prepare", 0.0))
@@ -65,9 +67,11 @@ class Attempt:
             return
         log.error("The pipeline raised an error", exc_info=error, extra={"job_id": " ".join(job_ids)})
         if type(error).__name__.endswith("MemoryError"):  # Python's, NumPy's and torch's share no base class
-            code, detail = "out_of_memory", "The worker ran out of memory. Send a shorter record or a smaller width."
+            code = "out_of_memory"
+            detail = "The worker ran out of memory. Send a shorter record or a smaller width."
         else:
-            code, detail = "internal_error", "The job met a fault in kanident. The worker's log has it, by job id."
+            code = "internal_error"
+            detail = "The job met a fault in kanident. The worker's log has it, by job id."
         self._persist(lambda: self._blame(job_ids, code, detail))
 
     def close(self) -> None:

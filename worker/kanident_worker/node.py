@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def _resolve(device: str) -> str:
-    from kanident.kan.device import resolve_device
+    from kanident.estimation.device import resolve_device
 
     return resolve_device(device)
 
@@ -40,7 +40,8 @@ def _check_device(device: str) -> None:
 class Node:
     def __init__(self, settings: Settings, claims: Claims, announce_to: str) -> None:
         _check_device(settings.device)
-        self._settings, self._claims = settings, claims
+        self._settings = settings
+        self._claims = claims
         self.name = f"{secrets.token_hex(4)}@{socket.gethostname()}"
         app = celery_app(settings)
         app.conf.update(

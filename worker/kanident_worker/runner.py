@@ -10,10 +10,10 @@ from typing import NoReturn
 from pydantic_core import to_json
 
 from kanident import pipeline
-from kanident.kan.device import resolve_device
-from kanident.options import Options
-from kanident.records.storage import load_record
-from kanident.traces import Identification
+from kanident.data.storage import load_record
+from kanident.estimation.device import resolve_device
+from kanident.schema.options import Options
+from kanident.schema.traces import Identification
 from kanident_worker.announcements import announcer_for
 from kanident_worker.attempt import TICK_SECONDS, Attempt
 from kanident_worker.broker import RECOUNT_SECONDS
@@ -40,7 +40,8 @@ def _replace_process(reason: str) -> NoReturn:
 
 class Runner:
     def __init__(self, settings: Settings, node: str, announce_to: str) -> None:
-        self._settings, self._node = settings, node
+        self._settings = settings
+        self._node = node
         self._device = resolve_device(settings.device)
         self._batch_size = settings.batch_size or (1 if self._device == "cpu" else GPU_BATCH_SIZE)
         self._claims = Claims(connect(settings), settings.lease_seconds)
@@ -78,7 +79,7 @@ class Runner:
 
         try:
             batch = [
-                pipeline.Job(
+                pipeline.Assignment(
                     load_record(job.record), Options.model_validate_json(job.options), partial(attempt.report, job.id)
                 )
                 for job in claim.jobs

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from kanident.errors import KanidentError
+from kanident.schema.errors import KanidentError
 
 
 class SetupError(KanidentError):

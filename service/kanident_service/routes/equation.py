@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from kanident.errors import ModelError
-from kanident.models.equation_linearisation import Linearisation, linearise
+from kanident.schema.errors import ModelError
+from kanident.systems.equation_linearisation import Linearisation, linearise
 from kanident_service.dependencies import Succeeded
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["models"])

@@ -8,7 +8,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
-from kanident.schema import Schema
+from kanident.schema.base import Schema
 from kanident_service.dependencies import Owner, Service
 from kanident_service.metrics import exposition
 from kanident_service.problems import ApiError, documented

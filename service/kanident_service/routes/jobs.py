@@ -11,8 +11,8 @@ from anyio import to_thread
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
-from kanident.job import Job, JobPage, JobSummary, Status
-from kanident.records.storage import dump_record
+from kanident.data.storage import dump_record
+from kanident.schema.job import Job, JobPage, JobSummary, Status
 from kanident_service.access import digest
 from kanident_service.backend import Backend
 from kanident_service.dependencies import JobId, Owner, Service, load_job, no_such_job
@@ -60,7 +60,8 @@ def _seconds_to_wait(prefer: list[str] | None) -> float:
 
 
 async def _until_done(backend: Backend, row: JobRow, changed: Event, seconds: float) -> JobRow:
-    deadline, waiting = time.monotonic() + seconds, seconds > 0
+    deadline = time.monotonic() + seconds
+    waiting = seconds > 0
     while waiting and row.finished_at is None:
         waiting = await backend.watcher.wait(changed, deadline - time.monotonic())
         try:
@@ -71,7 +72,8 @@ async def _until_done(backend: Backend, row: JobRow, changed: Event, seconds: fl
 
 
 def _store(backend: Backend, job_id: str, owner: str, upload: Upload, key: str | None) -> JobRow:
-    record, options = upload.record, upload.options
+    record = upload.record
+    options = upload.options
     submission = Submission(
         id=job_id,
         owner=owner,
@@ -102,7 +104,8 @@ async def submit_job(
     backend: Service, owner: Owner, body: Received, prefer: Prefer = None, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Reads the record and queues its identification. A record that cannot be used makes no job."""
-    job_id, seconds = new_job_id(), _seconds_to_wait(prefer)
+    job_id = new_job_id()
+    seconds = _seconds_to_wait(prefer)
     with backend.watcher.watching(job_id) as changed:
         # The record gets no name here, so that it is freed before the wait.
         row = await to_thread.run_sync(_store, backend, job_id, owner, await body.read(), idempotency_key)

@@ -13,13 +13,13 @@ from fastapi import APIRouter, Query, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ConfigDict, Field, ValidationError
 
-from kanident.exports.request import FILES, Discrete, Export, ExportRequest, StateSpace
-from kanident.models.scores import ModelKind, Validation
-from kanident.models.tuning.answer import Tuning, TuningRequest
-from kanident.options import MAX_CHANNELS, Options
-from kanident.records.record import Record
-from kanident.report import report_html
-from kanident.schema import Notice, Schema
+from kanident.data.experiment import Experiment
+from kanident.present.report import report_html
+from kanident.schema.base import Notice, Schema
+from kanident.schema.export import FILES, Discrete, Export, ExportRequest, StateSpace
+from kanident.schema.options import MAX_CHANNELS, Options
+from kanident.schema.tuning import Tuning, TuningRequest
+from kanident.schema.validation import ModelKind, Validation
 from kanident_service.dependencies import Succeeded, SucceededJob
 from kanident_service.openapi import UPLOAD
 from kanident_service.uploads import Body, Received
@@ -73,7 +73,7 @@ async def export_model(job: Succeeded, request: Annotated[ExportRequest, Query()
 
 
 def _export(job: SucceededJob, request: ExportRequest) -> Export:
-    from kanident.exports import writers
+    from kanident.present.exports import writers
 
     return Export("pykan", job.checkpoint) if request.format == "pykan" else writers.export_model(job.result, request)
 
@@ -86,7 +86,7 @@ async def simulate_model(job: Succeeded, body: Received) -> Response:
 
 
 def _simulate(job: SucceededJob, body: Body) -> bytes:
-    from kanident.models.simulation import simulate
+    from kanident.analysis.simulation import simulate
 
     body.file.seek(0)
     try:
@@ -109,10 +109,10 @@ async def validate_model(
 
 
 def _validate(job: SucceededJob, body: Body, model: ModelKind) -> Validation:
-    from kanident.models.matching import read_like
-    from kanident.models.validation import validate
+    from kanident.analysis.matching import read_like
+    from kanident.analysis.validation import validate
 
-    def read(fields: Mapping[str, Any]) -> tuple[Record, Options]:
+    def read(fields: Mapping[str, Any]) -> tuple[Experiment, Options]:
         upload = from_thread.run(body.read, fields)
         return upload.record, upload.options
 
@@ -126,6 +126,6 @@ def tune_controller(job: Succeeded, request: Annotated[TuningRequest, Query()]) 
     Where the rule does not suit the plant, the loop would be unstable or the model is poor, the answer is a problem
     document that says so.
     """
-    from kanident.models.tuning.tune import tune
+    from kanident.analysis.tuning.tune import tune
 
     return tune(job.result, request)

@@ -6,7 +6,7 @@ import anyio
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
 
-from kanident.plots.rendering import script_bundle
+from kanident.present.plots.rendering import script_bundle
 from kanident_service.web.offload import in_other_process
 
 router = APIRouter(include_in_schema=False)

@@ -6,8 +6,8 @@ import orjson
 from anyio import to_thread
 from fastapi import APIRouter, Response
 
-from kanident.mathml import formulas
-from kanident.plots import ImageFormat, PlotName, Spec, job_plots, plot_builders, render
+from kanident.present.mathml import formulas
+from kanident.present.plots import ImageFormat, PlotName, Spec, job_plots, plot_builders, render
 from kanident_service.dependencies import Succeeded, SucceededJob
 from kanident_service.problems import ApiError
 from kanident_service.web.offload import in_other_process

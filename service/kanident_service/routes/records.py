@@ -4,9 +4,9 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from kanident.plots import preview_plot
-from kanident.records.summary import RecordSummary
-from kanident.schema import Notice
+from kanident.present.plots import preview_plot
+from kanident.schema.base import Notice
+from kanident.schema.summary import RecordSummary
 from kanident_service.openapi import UPLOAD
 from kanident_service.uploads import Uploaded
 

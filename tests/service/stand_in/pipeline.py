@@ -1,4 +1,4 @@
-"""Stands in for kanident.pipeline and kanident.kan.device. Its result's one notice says how the job was run."""
+"""Stands in for kanident.pipeline and kanident.estimation.device. Its result's one notice says how the job was run."""
 
 import ctypes
 import json
@@ -8,10 +8,10 @@ import time
 import uuid
 from collections import namedtuple
 
-from kanident.errors import IdentificationError
-from kanident.result import OperatingPoint, Result
-from kanident.schema import Notice
-from kanident.traces import Identification, Traces
+from kanident.schema.base import Notice
+from kanident.schema.errors import IdentificationError
+from kanident.schema.result import OperatingPoint, Result
+from kanident.schema.traces import Identification, Traces
 from tests.service import behaviours
 
 Job = namedtuple("Job", "record options progress")

@@ -8,7 +8,7 @@ from pathlib import Path
 class StandInFinder:
     @staticmethod
     def find_spec(name, *_):
-        if name in ("kanident.pipeline", "kanident.kan.device"):
+        if name in ("kanident.pipeline", "kanident.estimation.device"):
             return spec_from_file_location(name, Path(__file__).with_name("pipeline.py"))
         return None
 

@@ -63,7 +63,8 @@ _INSERT_RESULT = insert(results)
 def _batch(oldest: Sequence[JobRow], sample_limit: int) -> list[str]:
     """The oldest job, and those after it that may share its batch."""
     first, *others = oldest
-    batch, samples = [first.id], first.samples
+    batch = [first.id]
+    samples = first.samples
     for job in [] if first.alone else others:
         if not job.alone and samples + job.samples <= sample_limit:
             batch.append(job.id)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import Engine, Row, bindparam, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from kanident.errors import KanidentError
+from kanident.schema.errors import KanidentError
 from kanident_worker.store.database import take_turn
 from kanident_worker.store.tables import UNFINISHED, Now, jobs, records, results, workers
 

@@ -1,0 +1,1 @@
+"""What users compute with a model: simulation, validation and tuning. Numbers only."""

@@ -1,0 +1,122 @@
+"""From a result to its gains, with their warnings and plots."""
+
+from typing import Any
+
+from kanident.analysis.tuning.design import Resolution, design
+from kanident.analysis.tuning.loop import open_loop
+from kanident.analysis.tuning.responses import Response, respond
+from kanident.analysis.tuning.rules import parallel_form, series_form
+from kanident.data.thinning import thin
+from kanident.present.plots import line_plot
+from kanident.schema.base import Notice
+from kanident.schema.equation import Equation
+from kanident.schema.errors import ModelError
+from kanident.schema.result import Model, Result
+from kanident.schema.traces import Curve
+from kanident.schema.tuning import DesignModel, Tuning, TuningRequest
+from kanident.systems.equation_linearisation import linearise
+from kanident.systems.paths import input_names, output_names, plant_of, select_one
+from kanident.systems.plant import Plant
+
+DRAWN_POINTS = 600
+# An Ms of 2 bears an error of up to half the response. These leave an error of a tenth, and of three tenths.
+DOUBTFUL_EQUATION_FIT = 90
+POOR_EQUATION_FIT = 70
+
+
+def tune(result: Result, request: TuningRequest) -> Tuning:
+    """Gains with their margins and responses, or a ModelError that says why there are none."""
+    model = select_one(result, request.input, request.output)
+    plant, warnings = _plant(result, model, request.set_point)
+    record = result.record
+    found = design(plant, request, Resolution(record.sample_time, record.end - record.start))
+    gains = found.gains
+    if request.controller == "pid" and not gains.td:
+        message = "The rule gives this model no derivative action, so the PID is a PI."
+        found.notices.append(Notice(code="no_derivative", message=message))
+
+    loop = open_loop(plant, gains, request.filter_time or 0.0)
+    bandwidth = found.robustness.gain_crossover or 1 / (found.closed_loop_time or gains.ti)
+    setpoint = respond(loop, loop, 1.0, bandwidth)
+    load = respond(loop, plant, 0.0, bandwidth)
+    return Tuning(
+        **dict(gains),
+        **dict(found.robustness),
+        parallel=parallel_form(gains),
+        series=series_form(gains),
+        rule=request.rule,
+        controller=request.controller,
+        closed_loop_time=found.closed_loop_time,
+        filter_time=request.filter_time,
+        input=model.input or "",
+        output=model.output,
+        design_model=DesignModel(
+            numerator=[found.model.gain], denominator=found.model.denominator, delay=found.model.delay
+        ),
+        overshoot_percent=max(100 * (setpoint.output.max() - 1), 0.0),
+        settling_time=setpoint.settling_time,
+        notices=[*warnings, *found.notices],
+        plots={
+            "setpoint": _plot("Response to a unit step in the set point", model.output, setpoint, 1.0),
+            "load": _plot("Response to a unit load step at the plant's input", model.output, load, 0.0),
+        },
+    )
+
+
+def _plant(result: Result, model: Model, set_point: float | None) -> tuple[Plant, list[Notice]]:
+    """The plant to tune for, and what the user should know of it before trusting the gains."""
+    if result.equation is not None and set_point is not None:
+        return _linearised(result.equation, set_point)
+    plant = plant_of(model)
+    verdict = next(fit.verdict for fit in result.fits if fit.output == model.output)
+    warnings = []
+    if result.equation is not None:
+        message = (
+            "The plant is nonlinear, and its linear model is an average over the test. "
+            "Give set_point to tune for the equation at one level of the output."
+        )
+        warnings.append(Notice(code="nonlinear_plant", message=message))
+    if verdict == "poor":
+        reasons = "".join(f" {notice.message}" for notice in warnings or result.notices)
+        raise ModelError(f"The model's verdict is poor, so gains from it would not be safe.{reasons}")
+    if verdict == "doubtful":
+        message = "The model's verdict is doubtful. Read its notices, and try these gains with care."
+        warnings.append(Notice(code="doubtful_model", message=message))
+    if len(input_names(result.models)) > 1 and len(output_names(result.models)) > 1:
+        warnings.append(Notice(code="interaction", message=_interaction(result, model)))
+    return plant, [*warnings, *result.notices]  # even a good model's gain may be per unit of an unlogged step
+
+
+def _linearised(equation: Equation, set_point: float) -> tuple[Plant, list[Notice]]:
+    """The result's verdict is on its linear model, so the equation is judged by its own fit."""
+    fit = f"The equation fits its record to only {equation.fit_percent:.0f} %"
+    if equation.fit_percent < POOR_EQUATION_FIT:
+        raise ModelError(f"{fit}, so gains from it would not be safe.")
+    tangent = linearise(equation, output=set_point)
+    function = tangent.transfer_function
+    warnings = list(tangent.notices)
+    if equation.fit_percent < DOUBTFUL_EQUATION_FIT:
+        warnings.append(Notice(code="doubtful_model", message=f"{fit}. Try these gains with care."))
+    return Plant(tuple(function.numerator), tuple(function.denominator), function.delay), warnings
+
+
+def _interaction(result: Result, model: Model) -> str:
+    message = "The margins hold while the plant's other loops are open."
+    if result.relative_gain_array is None or model.input is None:
+        return message
+    row = result.relative_gain_array[output_names(result.models).index(model.output)]
+    relative_gain = row[input_names(result.models).index(model.input)]
+    if relative_gain < 0:
+        advice = "closing the other loops reverses this path's sign and makes this loop unstable. Choose another pair"
+    else:
+        advice = "the further that is from 1, the more the other loops change this one"
+    return f"{message} This pair's relative gain is {relative_gain:.3g}: {advice}."
+
+
+def _plot(title: str, output: str, response: Response, target: float) -> dict[str, Any]:
+    rows = thin(response.output, DRAWN_POINTS)
+    curves = [
+        Curve(name="output", x=response.time[rows].tolist(), y=response.output[rows].tolist()),
+        Curve(name="set point", x=[0.0, response.time[-1]], y=[target, target]),
+    ]
+    return line_plot(title, "Time (s)", f"Change in {output}", curves)

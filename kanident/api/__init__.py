@@ -1,0 +1,1 @@
+"""What programs call: `identify`, `identify_many`, `Identified` and `Client`."""

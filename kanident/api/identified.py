@@ -1,0 +1,202 @@
+"""The result that programs get, with all that can be done with it. It is the same from a service or in process.
+
+Whatever needs only the model is computed here. Plots, the report and the checkpoint come from where the job ran.
+The numerical modules are imported on first use, so that a client starts quickly.
+"""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, overload
+
+from pydantic import BaseModel, PrivateAttr, ValidationError
+
+from kanident.api.sources import Channels, Data, Source
+from kanident.present.display import html_summary, text_summary
+from kanident.schema.errors import KanidentError, ModelError, OptionError
+from kanident.schema.export import PADE_ORDER, Export, ExportRequest, Format
+from kanident.schema.result import Model, Result
+from kanident.schema.tuning import Controller, Rule, Tuning, TuningRequest
+from kanident.schema.validation import ModelKind, Validation
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from kanident.analysis.simulation import Simulation
+
+Progress = Callable[[str, float], None]
+Spec = dict[str, Any]
+Request = TypeVar("Request", bound=BaseModel)
+
+
+class Stored(Protocol):
+    """What a job left besides its result."""
+
+    @property
+    def job_id(self) -> str | None: ...
+    def plots(self) -> dict[str, Spec]: ...
+    def file(self, format: Literal["pykan", "report"]) -> bytes: ...
+
+
+class Identified(Result):
+    """A `Result` that can be tuned, simulated, validated, exported and plotted.
+
+    Where there are several inputs or outputs, the arguments `input` and `output` choose among them by name.
+    """
+
+    _stored: Stored | None = PrivateAttr(None)
+
+    @staticmethod
+    def of(result: Result, stored: Stored | None = None) -> "Identified":
+        identified = Identified.model_construct(**dict(result))
+        identified._stored = stored
+        return identified
+
+    @property
+    def job_id(self) -> str | None:
+        """The job's id at the service; None for a result made in this process."""
+        return self._stored.job_id if self._stored else None
+
+    def path(self, input: str | None = None, output: str | None = None) -> Model:
+        """The model from one input to one output."""
+        from kanident.systems.paths import select_one
+
+        return select_one(self, input, output)
+
+    def to_control(self, *, pade_order: int = PADE_ORDER, input: str | None = None, output: str | None = None) -> Any:
+        """The linear model as a python-control `TransferFunction`, in deviations from the operating point.
+
+        python-control has no exact dead time, so one becomes a Padé approximation of `pade_order`, and the system's
+        name says so.
+        """
+        from kanident.present.exports.python_control import to_control
+        from kanident.systems.paths import select
+
+        return to_control(select(self, input, output), pade_order)
+
+    def tune(self, rule: Rule = "simc", controller: Controller = "pi", **settings: Any) -> Tuning:
+        """PI or PID gains with their margins, or a ModelError that says why there are none.
+
+        The settings are `closed_loop_time`, `filter_time`, `set_point`, `input` and `output`.
+        """
+        from kanident.analysis.tuning.tune import tune
+
+        return tune(self, parse(TuningRequest, rule=rule, controller=controller, **settings))
+
+    def simulate(self, time: "ArrayLike", input: Channels, *, model: ModelKind = "auto") -> "Simulation":
+        """The output for a held input, in absolute values, from rest at the operating point."""
+        from kanident.analysis.simulation import simulate
+
+        return simulate(self, time, input, model)
+
+    def validate(  # type: ignore[override]  # pydantic's method of this name is deprecated
+        self,
+        data: "Data | None" = None,
+        *,
+        time: "ArrayLike | None" = None,
+        input: "Channels | None" = None,
+        output: "Channels | None" = None,
+        model: ModelKind = "auto",
+        **options: Any,
+    ) -> Validation:
+        """The model's fit to another record, given as to `identify`."""
+        from kanident.analysis.matching import read_like
+        from kanident.analysis.validation import validate
+
+        return validate(self, *read_like(self, Source(data, time, input, output).read, options), model)
+
+    @overload
+    def export(self, format: Literal["python", "matlab", "latex", "report"], **settings: Any) -> str: ...
+    @overload
+    def export(self, format: Literal["state_space", "discrete"], **settings: Any) -> dict[str, Any]: ...
+    @overload
+    def export(self, format: Literal["pykan"], **settings: Any) -> bytes: ...
+    def export(self, format: Format, **settings: Any) -> str | dict[str, Any] | bytes:
+        """The model for another tool. The settings are `input`, `output`, `sample_time` and `pade_order`."""
+        export = self._export(format, settings)
+        if export.media_type == "application/json":
+            return dict(json.loads(export.content))
+        return export.content if format == "pykan" else export.content.decode()
+
+    def save_export(self, format: Format, path: str | os.PathLike[str], **settings: Any) -> None:
+        Path(path).write_bytes(self._export(format, settings).content)
+
+    def plots(self) -> "dict[str, Plot]":
+        """Every plot of the job, by name."""
+        return {name: Plot(spec) for name, spec in self._left().plots().items()}
+
+    def plot(self, name: str = "response") -> "Plot":
+        plots = self.plots()
+        if name not in plots:
+            raise OptionError(f"There is no plot {name!r}. This result has {', '.join(plots)}.")
+        return plots[name]
+
+    def _export(self, format: Format, settings: dict[str, Any]) -> Export:
+        request = parse(ExportRequest, format=format, **settings)
+        if request.format == "pykan" or request.format == "report":
+            return Export(format, self._left().file(request.format))
+        from kanident.present.exports.writers import export_model
+
+        return export_model(self, request)
+
+    def _left(self) -> Stored:
+        if self._stored is None:
+            raise ModelError("This result was loaded without its job, so it has no plots, report or checkpoint.")
+        return self._stored
+
+    def __str__(self) -> str:
+        return text_summary(self)
+
+    def __repr__(self) -> str:
+        return text_summary(self)
+
+    def _repr_html_(self) -> str:
+        try:
+            picture = self.plot().render("svg")
+        except KanidentError:  # the job or its service is gone, and the model is still worth showing
+            picture = None
+        return html_summary(self, picture)
+
+
+class Plot(dict[str, Any]):
+    """A Vega-Lite specification with its data inline, which a notebook shows as a picture."""
+
+    def render(self, image_format: Literal["png", "svg"]) -> bytes:
+        from kanident.present.plots import render
+
+        return render(dict(self), image_format)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As PNG, SVG or Vega-Lite JSON, by the path's ending."""
+        ending = Path(path).suffix.lower()
+        if ending not in (".png", ".svg", ".json"):
+            raise OptionError(f"A plot is saved as .png, .svg or .json, not as {Path(path).name!r}.")
+        if ending == ".json":
+            Path(path).write_text(json.dumps(self))
+        else:
+            Path(path).write_bytes(self.render("png" if ending == ".png" else "svg"))
+
+    def _repr_png_(self) -> bytes:
+        return self.render("png")
+
+    def __repr__(self) -> str:
+        return f"<Plot: {self.get('description')}>"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one record among many: a result, or the error that it would have raised alone."""
+
+    name: str | None
+    result: Identified | None = None
+    error: KanidentError | None = None
+
+
+def parse(kind: type[Request], **values: Any) -> Request:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        faults = " ".join(f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors())
+        raise OptionError(f"{faults} The settings are {', '.join(kind.model_fields)}.") from None

@@ -1,0 +1,117 @@
+"""Identification in this process. Torch is imported only once a record has been read."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from kanident.api.identified import Identified, Outcome, Progress, Spec
+from kanident.api.sources import Channels, Data, Source, expand
+from kanident.data.experiment import Experiment
+from kanident.schema.errors import IdentificationError, KanidentError
+from kanident.schema.options import Options
+from kanident.schema.traces import Identification
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+# A batch fills a GPU at about this many records, and holds this many rows in some hundreds of megabytes.
+BATCH_RECORDS = 256
+BATCH_ROWS = 4_000_000
+
+Reading = tuple[Experiment, Options] | KanidentError
+
+
+@dataclass(frozen=True)
+class _InMemory:
+    identification: Identification
+    name: str | None
+    job_id = None
+
+    def plots(self) -> dict[str, Spec]:
+        from kanident.present.plots import job_plots
+
+        return job_plots(self.identification.result, self.identification.traces)
+
+    def file(self, format: Literal["pykan", "report"]) -> bytes:
+        if format == "pykan":
+            return self.identification.checkpoint
+        from kanident.present.report import report_html
+
+        name = self.name and Path(self.name).name
+        return report_html(self.identification.result, self.identification.traces, name).encode()
+
+
+def identify(
+    data: "Data | None" = None,
+    *,
+    time: "ArrayLike | None" = None,
+    input: "Channels | None" = None,
+    output: "Channels | None" = None,
+    progress: Progress | None = None,
+    device: str = "auto",
+    **options: Any,
+) -> Identified:
+    """Identifies a path, a file's bytes or a DataFrame; or arrays, as `time`, `input` and `output`.
+
+    For several channels, `input` and `output` map names to arrays. `progress` is called with the stage and the share
+    that is done. The options are the fields of `Options`.
+    """
+    source = Source(data, time, input, output)
+    record, parsed = source.read(options)
+    from kanident import pipeline
+    from kanident.estimation.device import resolve_device
+
+    return _wrapped(pipeline.identify(record, parsed, device=resolve_device(device), progress=progress), source.name)
+
+
+def identify_many(records: "Data | Iterable[Data]", *, device: str = "auto", **options: Any) -> Iterator[Outcome]:
+    """Identifies a folder's files, or many records, in batches. Yields an outcome for each, in the order given."""
+    Options.parse(options)
+    batch: list[tuple[str | None, Reading]] = []
+    rows = 0
+    for source in expand(records):
+        try:
+            record, parsed = source.read(options)
+            batch.append((source.name, (record, parsed)))
+            rows += len(record.time)
+        except KanidentError as error:
+            batch.append((source.name, error))
+        if len(batch) == BATCH_RECORDS or rows >= BATCH_ROWS:
+            yield from _train(batch, device)
+            batch = []
+            rows = 0
+    yield from _train(batch, device)
+
+
+def _train(batch: list[tuple[str | None, Reading]], device: str) -> Iterator[Outcome]:
+    readable = [reading for _, reading in batch if isinstance(reading, tuple)]
+    ends = _in_order(readable, device)
+    for name, reading in batch:
+        end = next(ends) if isinstance(reading, tuple) else reading
+        if isinstance(end, Identification):
+            yield Outcome(name, _wrapped(end, name))
+        elif isinstance(end, KanidentError):
+            yield Outcome(name, error=end)
+        else:
+            error = IdentificationError(f"The record met a fault in kanident: {end!r}")
+            error.__cause__ = end
+            yield Outcome(name, error=error)
+
+
+def _in_order(readings: list[tuple[Experiment, Options]], device: str) -> Iterator[Identification | Exception]:
+    from kanident import pipeline
+    from kanident.estimation.device import resolve_device
+
+    ends = pipeline.identify_many(
+        [pipeline.Assignment(*reading) for reading in readings], device=resolve_device(device)
+    )
+    early: dict[int, Identification | Exception] = {}
+    for position in range(len(readings)):
+        while position not in early:
+            early.update([next(ends)])
+        yield early.pop(position)
+
+
+def _wrapped(identification: Identification, name: str | None) -> Identified:
+    return Identified.of(identification.result, _InMemory(identification, name))

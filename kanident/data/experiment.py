@@ -1,0 +1,50 @@
+"""The one record type that the whole library works on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from kanident.schema.arrays import Floats
+from kanident.schema.base import Notice
+from kanident.schema.summary import RecordSummary
+
+
+@dataclass(frozen=True)
+class Input:
+    """A held signal: `initial` until times[0], then levels[k] from times[k] on. It moves at least once."""
+
+    name: str
+    initial: float
+    times: Floats  # increasing; they may fall between rows, or before the first
+    levels: Floats
+    unit: str | None = None
+    # Whether the fit moves this single, unlogged step to where the response begins.
+    to_onset: Literal["never", "if_earlier", "always"] = "never"
+    # Nothing says when the step was made, so a wait after it may or may not be dead time.
+    assumed_time: bool = False
+
+    @property
+    def moves(self) -> Floats:
+        return np.diff(self.levels, prepend=self.initial)
+
+    def at(self, time: Floats) -> Floats:
+        return np.append(self.initial, self.levels)[np.searchsorted(self.times, time, side="right")]
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    values: Floats  # one for each row; NaN where missing or excluded
+    unit: str | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A test. A free response has no inputs."""
+
+    time: Floats  # seconds on the record's own axis, strictly increasing
+    inputs: tuple[Input, ...]
+    outputs: tuple[Output, ...]
+    summary: RecordSummary
+    notices: tuple[Notice, ...] = ()

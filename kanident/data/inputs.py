@@ -1,0 +1,131 @@
+"""The inputs of a record: logged, given as options, or assumed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kanident.data.experiment import Input
+from kanident.data.table import Column
+from kanident.schema.arrays import Floats
+from kanident.schema.base import Notice
+from kanident.schema.errors import OptionError, RecordError
+from kanident.schema.options import Options
+
+UNLOGGED = Column(position=-1, header="u", values=np.empty(0))
+
+
+def build_inputs(
+    columns: Sequence[Column], time: Floats, window: slice, options: Options
+) -> tuple[tuple[Input, ...], list[Notice]]:
+    """`columns` have a value for each of `time`, and `window` holds the rows in use."""
+    if not columns:
+        notices = [] if options.steps or options.step_size is not None else [_unit_step()]
+        return _unlogged(UNLOGGED, None, time[window], options), notices
+    inputs: list[Input] = []
+    notices = []
+    for column in columns:
+        found, said = _logged(column, time, window, options)
+        inputs += found
+        notices += said
+    if not inputs and options.step_size != 0:
+        raise RecordError(
+            f"The input {columns[0].label!r} never moves, so the size of the step is unknown. Give initial_input, "
+            "the level that it had before, or step_size; step_size=0 fits a free response."
+        )
+    return tuple(inputs), notices
+
+
+def held(values: Floats) -> Floats:
+    """Fills each gap with the last value before it, and a gap at the start with the first value."""
+    known = np.isfinite(values)
+    if known.all():
+        return values
+    return values[np.maximum.accumulate(np.where(known, np.arange(len(values)), np.argmax(known)))]
+
+
+def _logged(column: Column, time: Floats, window: slice, options: Options) -> tuple[Sequence[Input], list[Notice]]:
+    levels = held(column.values)
+    if np.isnan(levels[0]):
+        raise RecordError(f"The input {column.label!r} holds no numbers. Choose another with input_column, or none.")
+    used = time[window]
+    level = float(levels[window.start])
+    step_given = bool(options.steps) or options.step_size is not None or options.step_time is not None
+    if np.ptp(levels[window][:-1]):
+        if step_given:
+            raise OptionError(
+                f"The input {column.label!r} is logged and moves, so step_size, step_time and steps do not apply. "
+                "Leave them out, or leave out the input with input_column=none."
+            )
+        return [_sampled(column, used, levels[window], options.initial_input)], []
+    if step_given or options.initial_input is not None:
+        return _unlogged(column, level, used, options), []
+    if np.ptp(levels[: window.start + 1]):
+        # The rows before `start` are often stale, so they count only when they alone hold the step.
+        message = f"{column.label!r} does not move in the rows in use, so its moves before start are taken as the test."
+        history = _sampled(column, time[: window.stop], levels[: window.stop], None)
+        return [history], [Notice(code="input_moved_before_start", message=message)]
+    message = (
+        f"{column.label!r} stays at {level:g}, so it is taken as a step from 0. If it was not 0, give initial_input."
+        if level
+        else f"{column.label!r} stays at 0, so it has no model."
+    )
+    return _unlogged(column, level, used, options), [Notice(code="constant_input", message=message)]
+
+
+def _sampled(column: Column, time: Floats, levels: Floats, initial: float | None) -> Input:
+    initial = float(levels[0]) if initial is None else initial
+    moved = np.diff(levels, prepend=initial) != 0
+    return Input(column.label, initial, time[moved], levels[moved], column.unit)
+
+
+def _unlogged(column: Column, level: float | None, time: Floats, options: Options) -> tuple[Input, ...]:
+    """The steps that the options give. `level` is that of a logged input that never moves."""
+    initial = options.initial_input or 0.0
+    if options.steps:
+        return (_several_steps(column, initial, time, options.steps),)
+    size = options.step_size
+    if size is None:
+        size = 1.0 if level is None else level - initial
+    elif level is not None and options.initial_input is None:
+        initial = level - size
+    if not size:
+        return ()
+    if initial + size == initial:
+        raise OptionError(f"A step_size of {size:g} is lost in rounding beside an input of {initial:g}.")
+    return (_one_step(column, initial, initial + size, time, options),)
+
+
+def _one_step(column: Column, initial: float, level: float, time: Floats, options: Options) -> Input:
+    name = column.label
+    levels = np.array([level])
+    if options.step_time == "onset":
+        return Input(name, initial, time[:1].copy(), levels, column.unit, to_onset="always")
+    if options.step_time is not None:
+        if options.step_time >= time[-1]:
+            raise OptionError(f"step_time is {options.step_time:g} s, but {_span(time)}. Give an earlier time.")
+        return Input(name, initial, np.array([options.step_time]), levels, column.unit)
+    if time[0] < 0 < time[-1]:
+        return Input(name, initial, np.zeros(1), levels, column.unit, to_onset="if_earlier")
+    return Input(name, initial, time[:1].copy(), levels, column.unit, assumed_time=True)
+
+
+def _several_steps(column: Column, initial: float, time: Floats, steps: Sequence[tuple[float, float]]) -> Input:
+    times, levels = np.array(sorted(steps)).T
+    if not np.diff(times).all():
+        raise OptionError("Two of the steps have the same time. Give each as [time, level], with its own time.")
+    in_time = times < time[-1]
+    signal = _sampled(column, times[in_time], levels[in_time], initial)
+    if not len(signal.times):
+        raise OptionError(f"None of the steps moves the input from {initial:g} before the end: {_span(time)}.")
+    return signal
+
+
+def _span(time: Floats) -> str:
+    return f"the rows in use run from {time[0]:g} to {time[-1]:g} s"
+
+
+def _unit_step() -> Notice:
+    return Notice(
+        code="unit_step",
+        message="No input was logged, so the step is taken to have size 1. Give step_size for the gain in your units.",
+    )

@@ -1,0 +1,1 @@
+"""Finds which columns are inputs and which are outputs."""

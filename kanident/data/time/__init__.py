@@ -1,0 +1,1 @@
+"""Finds the time of each row."""

@@ -1,0 +1,55 @@
+"""Joins channels that each have their own times into rows of one table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from kanident.data.headers import stem
+from kanident.data.limits import check_shape
+from kanident.data.table import Column, Table
+from kanident.data.time.axis import stated_unit
+from kanident.schema.arrays import Floats
+from kanident.schema.base import Notice
+
+MERGED = Notice(code="merged_times", message="The channels have their own times, so their rows are merged by time.")
+
+
+def merge_channels(table: Table, time: Column, channels: Sequence[tuple[Floats, Column]]) -> Table:
+    """One row for each time at which any channel has a value. Each channel comes with its own times."""
+    moments = np.unique(np.concatenate([times for times, _ in channels]))
+    moments = moments[np.isfinite(moments)]
+    check_shape(len(moments), len(channels) + 1)
+    columns = [replace(time, values=moments)]
+    for times, column in channels:
+        values = np.full(len(moments), np.nan)
+        known = np.isfinite(times) & np.isfinite(column.values)
+        values[np.searchsorted(moments, times[known])] = column.values[known]
+        columns.append(replace(column, values=values))
+    columns.sort(key=lambda column: column.position)
+    return replace(table, columns=tuple(columns), row_numbers=None, notices=(*table.notices, MERGED))
+
+
+def on_one_clock(table: Table, time: Column, candidates: Sequence[Column]) -> tuple[Table, Column]:
+    """Where a time column stands before each channel, and they differ, the channels are merged."""
+    clocks = [column for column in candidates if column.position == time.position or _same_sort(column, time)]
+    clocks.sort(key=lambda column: column.position)
+    if all(clock.repeats(clocks[0]) for clock in clocks[1:]):
+        return table, time
+    edges = [*(clock.position for clock in clocks), len(table.columns)]
+    owned = [[c for c in table.columns[begin + 1 : end] if c.kind == "number"] for begin, end in pairwise(edges)]
+    if not all(owned):
+        return table, time
+    channels = [(clock.values, column) for clock, columns in zip(clocks, owned, strict=True) for column in columns]
+    merged = merge_channels(table, time, channels)
+    return merged, next(column for column in merged.columns if column.position == time.position)
+
+
+def _same_sort(column: Column, time: Column) -> bool:
+    """Alike in kind, unit, name and length of time."""
+    if column.kind != time.kind or stated_unit(column) != stated_unit(time):
+        return False
+    ours, theirs = (set(stem(each.name).split()) for each in (column, time))
+    named_alike = column.kind != "number" or bool(ours & theirs) or ours == theirs
+    return named_alike and time.span / 10 < column.span < time.span * 10

@@ -1,0 +1,130 @@
+"""Puts rows in order of time, whatever a logger did to its clock."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from kanident.schema.arrays import Floats, Indices, Mask
+from kanident.schema.base import Notice
+
+COUNTER_RANGES = (2**16, 2**32)  # a microcontroller's timer wraps round at these
+STRAY_INTERVALS = 20  # a time this far from both its neighbours is garbled, not late
+SHUFFLED_SHARE = 0.2  # with more of the rows going back in time, they were never in order
+MAX_RUNS = 50
+COARSE_SHARE = 0.3  # with more of the times repeated, the clock ticks more slowly than the rows arrive
+
+
+@dataclass(frozen=True)
+class Order:
+    rows: Indices
+    time: Floats  # of those rows; strictly increasing
+    dropped: dict[str, Indices]
+    notices: list[Notice]
+
+
+def order_rows(time: Floats, signals: list[Floats]) -> Order:
+    """`signals` tell a row that was written twice from two rows within one tick of the clock."""
+    rows = np.arange(len(time))
+    if (np.diff(time) > 0).all() and np.isfinite(time).all():
+        return Order(rows, time, {}, [])
+    known = np.isfinite(time)
+    lost = {"no time": rows[~known]}
+    notices = []
+    rows = rows[known]
+    if np.sign(np.diff(time[rows])).sum() < 0:
+        rows = rows[::-1]
+    stray = _strays(time[rows])
+    lost = lost | {"garbled time": rows[stray]}
+    rows = rows[~stray]
+    time = _unwrapped(time[rows])
+    run = _single_run(time)
+    if not run.all():
+        lost = lost | {"another run": rows[~run]}
+        notices = [_restarted(rows[run])]
+    by_time = np.flatnonzero(run)[np.argsort(time[run], kind="stable")]
+    rows = rows[by_time]
+    time = time[by_time]
+    last = np.diff(time, append=np.inf) > 0
+    if _coarse(last, [signal[rows] for signal in signals]):
+        message = "Several rows share each time, so they are spread evenly up to the next. Log finer times if you can."
+        time = _spread(time, last)
+        notices = [*notices, Notice(code="coarse_time", message=message)]
+        last = np.diff(time, append=np.inf) > 0
+    return Order(rows[last], time[last], lost | {"repeated time": rows[~last]}, notices)
+
+
+def _shuffled(time: Floats) -> bool:
+    return bool(np.count_nonzero(np.diff(time) < 0) > SHUFFLED_SHARE * len(time))
+
+
+def _interval(time: Floats) -> float:
+    steps = np.diff(time)
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+
+
+def _strays(time: Floats) -> Mask:
+    """Single rows far out of line, where the rows on either side are in order."""
+    if len(time) < 3 or _shuffled(time):
+        return np.zeros(len(time), dtype=bool)
+    margin = STRAY_INTERVALS * _interval(time)
+    before = np.append(-np.inf, time[:-1])
+    after = np.append(time[1:], np.inf)
+    stray: Mask = (before <= after) & ((time < before - margin) | (time > after + margin))
+    return stray
+
+
+def _unwrapped(time: Floats) -> Floats:
+    steps = np.diff(time, prepend=time[:1])
+    margin = STRAY_INTERVALS * _interval(time)
+    for size in COUNTER_RANGES:
+        if 0 < margin < size / 2 and (time == np.round(time)).all():
+            time = time + size * np.cumsum((steps > -size) & (steps < margin - size))
+    return time
+
+
+def _single_run(time: Floats) -> Mask:
+    """Where the clock restarts and covers the same times again, sorting would interleave separate tests."""
+    keep = np.ones(len(time), dtype=bool)
+    restarts = np.flatnonzero(np.diff(time) < -STRAY_INTERVALS / 4 * _interval(time)) + 1
+    if not len(restarts) or _shuffled(time):
+        return keep
+    edges = np.concatenate([[0], restarts, [len(time)]])
+    if len(restarts) <= MAX_RUNS:
+        spans = sorted((time[begin], time[end - 1]) for begin, end in pairwise(edges))
+        if all(earlier[1] <= later[0] for earlier, later in pairwise(spans)):
+            return keep
+    longest = np.argmax(np.diff(edges))
+    keep[: edges[longest]] = keep[edges[longest + 1] :] = False
+    return keep
+
+
+def _restarted(rows: Indices) -> Notice:
+    return Notice(
+        code="time_restarts",
+        message=f"The time starts again within the file, so only the longest run is used: rows {rows.min()} to "
+        f"{rows.max()}. To use another, send it alone.",
+    )
+
+
+def _coarse(last: Mask, signals: list[Floats]) -> bool:
+    repeated = ~last[:-1]
+    if not signals or last.sum() < 2 or repeated.mean() <= COARSE_SHARE:
+        return False
+    changes = np.any([np.abs(np.diff(signal)) > 0 for signal in signals], axis=0)
+    return bool(changes[repeated].mean() > changes[~repeated].mean() / 2)
+
+
+def _spread(time: Floats, last: Mask) -> Floats:
+    """Each tick's first row keeps its time. The first and last ticks are partial, so they take the usual pace."""
+    first = np.append(0, np.flatnonzero(last)[:-1] + 1)
+    ticks = time[first]
+    counts = np.diff(first, append=len(time))
+    tick = _interval(ticks)
+    pace = np.minimum(np.diff(ticks, append=np.inf), tick) / counts
+    pace[[0, -1]] = np.minimum(pace[[0, -1]], np.median(pace))
+    ticks[0] = max(ticks[0], min(ticks[1], ticks[0] + tick) - counts[0] * pace[0])
+    spread: Floats = np.repeat(ticks, counts) + (np.arange(len(time)) - np.repeat(first, counts)) * np.repeat(
+        pace, counts
+    )
+    return spread

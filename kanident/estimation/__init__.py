@@ -1,0 +1,1 @@
+"""What fitting any model needs: preparing the rows, least squares, batching and diagnostics."""

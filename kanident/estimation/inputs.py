@@ -1,0 +1,104 @@
+"""An input in the fit's units, and its simplified form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kanident.data.experiment import Input
+from kanident.estimation.robust import spread
+from kanident.schema.arrays import Floats, Indices
+
+FEW_MOVES = 32  # no more than these are taken as they are
+MANY_MOVES = 1024
+# A difference between two stretches of a measured input counts from this many standard errors, and this size.
+SIGNIFICANT = 4.5
+IMMATERIAL = 0.002
+EXCITING = 0.6  # where noise is this share of the input's spread, it is the test signal
+
+
+@dataclass(frozen=True)
+class Moves:
+    """A held signal that starts at 0 and changes by sizes[k] at times[k]."""
+
+    times: Floats
+    sizes: Floats
+
+    def on_grid(self, count: int) -> Floats:
+        """The sum of the moves at each of `count` even times across the record."""
+        return np.asarray(np.bincount((self.times.clip(0, 1) * (count - 1)).astype(int), self.sizes, count), float)
+
+    def seen_at(self, time: Floats) -> "Moves":
+        """Up to the last of these times. Where there are far more moves than times, the mean level between each two."""
+        count = max(1, int(np.searchsorted(self.times, time[-1], side="right")))
+        if count < max(2 * len(time), MANY_MOVES // 2):
+            return Moves(self.times[:count], self.sizes[:count])
+        corners = np.append(self.times[:count], time[-1])
+        starts = np.append(self.times[0], time[time > self.times[0]])
+        integral = np.append(0, np.cumsum(np.cumsum(self.sizes[:count]) * np.diff(corners)))
+        return Moves(starts[:-1], np.diff(np.diff(np.interp(starts, corners, integral)) / np.diff(starts), prepend=0))
+
+
+FIRST_ROW_STEP = Moves(np.zeros(1), np.ones(1))
+
+
+@dataclass(frozen=True)
+class ScaledInput:
+    """Time runs from 0 at the first row to 1 at the last, and the input's range is 1."""
+
+    logged: Moves
+    simple: Moves  # without measurement noise, and with fewer moves
+    initial: float  # in the record's units
+    scale: float
+    # A step that may move to the onset is put at the first row. This wait brings it to where it was said to be.
+    wait: float = 0.0
+    looseness: float = 0.0  # the relative error that measurement noise leaves in the size of the simplified moves
+
+    @property
+    def first_move(self) -> float:
+        return float(self.simple.times[0]) + self.wait
+
+
+def scale_input(source: Input, start: float, span: float, rows: int) -> ScaledInput:
+    times = (source.times - start) / span
+    levels = np.append(source.initial, source.levels)
+    scale = float(np.ptp(levels))
+    if source.to_onset != "never":
+        step = Moves(np.zeros(1), source.moves / scale)
+        return ScaledInput(step, step, source.initial, scale, wait=max(float(times[0]), 0.0))
+    measured = len(times) > max(FEW_MOVES, rows // 5) or len(times) > MANY_MOVES
+    starts = _stretches(levels / scale) if measured else np.arange(len(levels))
+    if not 1 < len(starts) < len(levels):
+        moves = Moves(times, source.moves / scale)
+        return ScaledInput(moves, moves, source.initial, scale)
+    held = np.diff(np.concatenate([[min(0.0, times[0])], times, [max(1.0, times[-1])]])) + 1e-12
+    means = np.add.reduceat(levels * held, starts) / np.add.reduceat(held, starts)
+    logged = Moves(times, np.diff(source.levels, prepend=means[0]) / scale)
+    steady = np.repeat(means, np.diff(starts, append=len(levels)))
+    looseness = float(np.std(levels - steady) / (np.std(steady) * len(levels) ** 0.5 + 1e-300))
+    simple = Moves(times[starts[1:] - 1], np.diff(means) / scale)
+    return ScaledInput(logged, simple, float(means[0]), scale, looseness=looseness)
+
+
+def _stretches(levels: Floats) -> Indices:
+    """Where the level really changes, by binary segmentation: a stretch is cut where its two sides differ most."""
+    noise = spread(np.diff(levels, 2)) / 6**0.5
+    position = np.arange(len(levels))
+    if noise > EXCITING * levels.std():
+        return position
+    total = np.append(0, np.cumsum(levels - levels[0]))
+    is_start = np.append(True, np.abs(np.diff(levels)) > max(2 * SIGNIFICANT * noise, 10 * IMMATERIAL))
+    for _ in range(2 * len(levels).bit_length()):
+        starts = np.flatnonzero(is_start)
+        lengths = np.diff(starts, append=len(levels))
+        first = np.repeat(starts, lengths)
+        length = np.repeat(lengths, lengths)
+        before = np.maximum(position - first, 1)
+        after = first + length - position
+        gap = np.abs((total[position] - total[first]) / before - (total[first + length] - total[position]) / after)
+        contrast = np.where(is_start | (gap < IMMATERIAL), 0, gap * np.sqrt(before * after / length))
+        best = np.repeat(np.maximum.reduceat(contrast, starts), lengths)
+        cuts = (contrast == best) & (best > SIGNIFICANT * noise)
+        if not cuts.any():
+            break
+        is_start |= cuts
+    return np.flatnonzero(is_start)

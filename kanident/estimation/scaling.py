@@ -1,0 +1,118 @@
+"""One output and the inputs, scaled so that time runs from 0 to 1 and each signal's range is 1."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtri
+
+from kanident.data.experiment import Experiment, Output
+from kanident.estimation import hum, outliers, robust
+from kanident.estimation.inputs import FIRST_ROW_STEP, ScaledInput, scale_input
+from kanident.estimation.split import held_out
+from kanident.schema.arrays import Floats, Indices, Mask
+
+LEAD_IN_BLOCKS = 6
+
+
+@dataclass(frozen=True)
+class ScaledExperiment:
+    """Only the rows that have a value."""
+
+    rows: Indices  # their places in the record
+    time: Floats
+    values: Floats
+    drives: tuple[ScaledInput, ...]  # a free response is driven by a notional step at the first row
+    free_response: bool
+    held_out: Mask
+    suspects: Mask
+    tones: list[float]  # of hum, which is taken out of the values, in radians per record
+    tone_basis: Floats
+    noise: float  # from row to row
+    quantum: float
+    start: float  # seconds = start + span * time
+    span: float
+    level: float  # output = level + height * value
+    height: float
+
+    @cached_property
+    def interval(self) -> float:
+        """Between rows, where they are closest."""
+        gaps = np.diff(self.time)
+        gaps.partition(len(gaps) // 20)
+        return float(gaps[len(gaps) // 20])
+
+    @cached_property
+    def spread(self) -> float:
+        return float(self.values[~self.suspects].std())
+
+    @cached_property
+    def lead_in(self) -> int:
+        """The number of rows before any input moves."""
+        return int(np.searchsorted(self.time, min(drive.first_move for drive in self.drives)))
+
+    @cached_property
+    def single_step(self) -> bool:
+        return len(self.drives) == 1 and len(self.drives[0].simple.times) == 1
+
+    @cached_property
+    def lead_in_means(self) -> Floats:
+        values = self.values[: self.lead_in][~self.suspects[: self.lead_in]]
+        blocks = min(LEAD_IN_BLOCKS, len(values))
+        return values[: len(values) // blocks * blocks].reshape(blocks, -1).mean(1) if blocks else values
+
+    @cached_property
+    def moves_before_input(self) -> bool:
+        """Whether the lead-in wanders by more than noise does, and by enough to matter."""
+        means = self.lead_in_means
+        blocks = len(self.lead_in_means)
+        if blocks < 3 or self.drives[0].wait:
+            return False
+        scatter = means.var() * blocks * (self.lead_in // blocks)
+        # A slope too slight to show in the lead-in still adds up, if an integrator keeps it for the whole record.
+        matters = np.ptp(means) > 0.01 or abs(means[-1] - means[0]) > 0.03 * self.time[self.lead_in - 1]
+        return bool(scatter > chdtri(blocks - 1, 1e-3) * self.noise**2 and matters)
+
+    @cached_property
+    def joined_midway(self) -> bool:
+        """Whether the log may have begun in the middle of the test: the lead-in is no longer than the input's holds."""
+        times = np.sort(np.concatenate([drive.simple.times for drive in self.drives]))
+        return len(times) > 3 and bool(0 < times[0] < 1.5 * np.diff(times).max())
+
+
+def scale(record: Experiment, output: Output, seed: int) -> ScaledExperiment:
+    rows = np.flatnonzero(np.isfinite(output.values))
+    time = record.time[rows]
+    values = output.values[rows]
+    start = float(time[0])
+    span = float(time[-1] - time[0])
+    time = (time - start) / span
+    quantum = robust.quantum(values)
+    drives = tuple(scale_input(source, start, span, len(rows)) for source in record.inputs)
+    tones = hum.find_tones(time, values, drives, span) if drives else []
+    tone_basis = hum.tone_basis(time, tones)
+    if tones:
+        values = values - hum.first_estimate(values, tone_basis)
+    noise = robust.white_noise_level(values, quantum)
+    suspects = outliers.suspect(values, max(noise, quantum / 2))
+    if not np.ptp(values[~suspects]):
+        suspects = np.zeros_like(suspects)
+    level = float(values[~suspects][0])
+    height = float(np.ptp(values[~suspects]))
+    return ScaledExperiment(
+        rows=rows,
+        time=time,
+        values=(values - level) / height,
+        drives=drives or (ScaledInput(FIRST_ROW_STEP, FIRST_ROW_STEP, 0.0, 1.0),),
+        free_response=not drives,
+        held_out=held_out(len(record.time), seed)[rows],
+        suspects=suspects,
+        tones=tones,
+        tone_basis=tone_basis,
+        noise=noise / height,
+        quantum=quantum / height,
+        start=start,
+        span=span,
+        level=level,
+        height=height,
+    )

@@ -1,1 +1,0 @@
-"""From rows to fitted models: bins, candidates, noise and uncertainty."""

@@ -1,1 +1,0 @@
-"""Transfer functions and equations, and what users do with them. Free of torch."""

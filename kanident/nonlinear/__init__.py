@@ -1,5 +1,0 @@
-"""Finds a nonlinear differential equation with a KAN. Importing this package imports torch."""
-
-from kanident.nonlinear.search import EquationSearch, find_equation
-
-__all__ = ["EquationSearch", "find_equation"]

@@ -1,0 +1,104 @@
+"""Puts the outputs' reports together as a job's result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kanident.data.experiment import Experiment, Input
+from kanident.data.thinning import thin
+from kanident.estimation.channels import moving_together, relative_gain_array
+from kanident.estimation.findings import worst
+from kanident.kan.pykan import checkpoint
+from kanident.present.outputs import DRAWN_ROWS, OutputReport
+from kanident.schema.arrays import Floats
+from kanident.schema.result import Comparison, OperatingPoint, Result
+from kanident.schema.traces import Curve, Identification, Traces
+
+if TYPE_CHECKING:
+    from kanident.structures.equation import EquationSearch
+
+
+def assemble(
+    record: Experiment,
+    initial_inputs: Sequence[float],
+    reports: Sequence[OutputReport],
+    nonlinear: "EquationSearch | None",
+    rivals: Sequence[tuple[Comparison, Floats]],
+) -> Identification:
+    record = _with_step_at_onset(record, reports[0].described[0].step_shift)
+    rises = [p.model.step_metrics.rise_time for r in reports for p in r.described if p.model.step_metrics]
+    together = moving_together(record, max(rises, default=0.0) / 2)
+    fits = [
+        r.fit.model_copy(update={"verdict": worst([r.fit.verdict, "doubtful" if together else "good"])})
+        for r in reports
+    ]
+    networks = [n for r in reports for n in r.networks]
+    network_traces = [t for r in reports for t in r.network_traces]
+    simulations = [(comparison.output, str(comparison.method), simulated) for comparison, simulated in rivals]
+    if nonlinear and nonlinear.network and nonlinear.trace:
+        networks.append(nonlinear.network)
+        network_traces.append(nonlinear.trace)
+    if nonlinear and nonlinear.equation and nonlinear.simulated is not None:
+        simulations.append((record.outputs[0].name, "equation", nonlinear.simulated))
+    result = Result(
+        verdict=worst(fit.verdict for fit in fits),
+        notices=[
+            *record.notices,
+            *together,
+            *(n for r in reports for n in r.notices),
+            *(nonlinear.notices if nonlinear else ()),
+        ],
+        record=record.summary,
+        operating_point=OperatingPoint(
+            inputs={source.name: level for source, level in zip(record.inputs, initial_inputs, strict=False)},
+            outputs={r.fit.output: r.rest_level for r in reports},
+        ),
+        models=[part.model for r in reports for part in r.described],
+        fits=fits,
+        networks=networks,
+        equation=nonlinear.equation if nonlinear else None,
+        relative_gain_array=relative_gain_array([[part.plant for part in r.described] for r in reports]),
+        comparisons=[*map(_own_figures, reports), *(comparison for comparison, _ in rivals)] if rivals else [],
+    )
+    outputs = []
+    for r in reports:
+        others = [
+            Curve(name=name, x=r.trace.time, y=values[r.drawn].tolist())
+            for of, name, values in simulations
+            if of == r.fit.output
+        ]
+        outputs.append(r.trace.model_copy(update={"others": others}))
+    traces = Traces(
+        inputs=[_drawn(source, record.time) for source in record.inputs], outputs=outputs, networks=network_traces
+    )
+    return Identification(result, traces, checkpoint([part.network for r in reports for part in r.described]))
+
+
+def _with_step_at_onset(record: Experiment, shift: float) -> Experiment:
+    if not shift or not record.summary.step:
+        return record
+    step = record.summary.step.model_copy(update={"time": record.summary.step.time + shift})
+    moved = replace(record.inputs[0], times=record.inputs[0].times + shift)
+    return replace(record, inputs=(moved,), summary=record.summary.model_copy(update={"step": step}))
+
+
+def _own_figures(report: OutputReport) -> Comparison:
+    return Comparison(
+        method="kan",
+        output=report.fit.output,
+        structure="; ".join(part.model.structure for part in report.described),
+        parameter_count=1 + sum(network.stages[-1].parameter_count for network in report.networks),
+        rmse_test=report.fit.rmse_test,
+        seconds=sum(stage.seconds for network in report.networks for stage in network.stages[:-2])
+        + sum(stage.seconds for stage in report.networks[0].stages[-2:]),
+    )
+
+
+def _drawn(source: Input, time: Floats) -> Curve:
+    kept = thin(source.levels, 2 * DRAWN_ROWS)
+    x = np.concatenate([[min(time[0], source.times[0])], source.times[kept], [max(time[-1], source.times[-1])]])
+    return Curve(
+        name=source.name, x=x.tolist(), y=[source.initial, *source.levels[kept].tolist(), float(source.levels[-1])]
+    )

@@ -1,0 +1,140 @@
+"""A result in brief, for a terminal and for a notebook."""
+
+import re
+from base64 import b64encode
+from html import escape
+from math import floor, log10
+from textwrap import shorten
+
+from kanident.schema.result import Estimate, Model, Result, TransferFunction
+from kanident.schema.tuning import Tuning
+
+_UNITS = {"time_constant": "s", "delay": "s", "natural_frequency": "rad/s"}
+_COLOURS = {"good": "#1a7f37", "doubtful": "#9a6700", "poor": "#cf222e"}
+MIN_DIGITS = 4
+MAX_DIGITS = 10
+MAX_FORMULA_LENGTH = 300
+
+
+def text_summary(result: Result) -> str:
+    lines = [f"Verdict: {result.verdict}. {_fits(result)}"]
+    for model in result.models:
+        lines += [_heading(model), f"  {_formula(model)}"]
+        lines += [f"  {name:<24}{value:<20}{interval}" for name, value, interval in parameter_rows(model)]
+    if equation := result.equation:
+        delay = f", with u delayed by {equation.delay:.4g} s" if equation.delay else ""
+        lines += [f"Nonlinear equation, fit {equation.fit_percent:.1f} %{delay}"]
+        lines += [f"  y{chr(39) * equation.order} = {_brief(equation.rhs)}"]
+    lines += _extras(result)
+    lines += [f"Notice ({notice.code}): {notice.message}" for notice in result.notices]
+    return "\n".join(map(printable, lines))
+
+
+def tuning_summary(tuning: Tuning) -> str:
+    margins = {"gain margin": (tuning.gain_margin, ""), "phase margin": (tuning.phase_margin, "°")}
+    lines = [
+        f"{tuning.controller.upper()} by {tuning.rule.upper()} for {tuning.input} -> {tuning.output}, ideal form",
+        f"  kp = {tuning.kp:.4g}, ti = {tuning.ti:.4g} s, td = {tuning.td:.4g} s",
+        f"  Ms {tuning.ms:.2f}" + "".join(f", {name} {x:.3g}{unit}" for name, (x, unit) in margins.items() if x),
+        *(f"Notice ({notice.code}): {notice.message}" for notice in tuning.notices),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def html_summary(result: Result, picture: bytes | None) -> str:
+    """`picture` is an SVG. In an img element it can run nothing and restyle nothing."""
+    from kanident.present.mathml import to_mathml
+
+    parts = [f'<p><b style="color:{_COLOURS[result.verdict]}">{result.verdict}</b> {escape(_fits(result))}</p>']
+    for model in result.models:
+        function = model.transfer_function
+        rows = ("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in parameter_rows(model))
+        parts += [
+            f"<p><b>{escape(_heading(model))}</b></p>",
+            f"<p>{to_mathml(f'G(s) = {function.latex}' if function else f'y(t) = {model.formula.latex}')}</p>",
+            f"<table>{''.join(rows)}</table>",
+        ]
+    if equation := result.equation:
+        parts += [f"<p><b>Nonlinear equation, fit {equation.fit_percent:.1f} %</b></p>", to_mathml(equation.latex)]
+    parts += [f"<p>{escape(line)}</p>" for line in _extras(result)]
+    parts += ["<ul>", *(f"<li>{escape(notice.message)}</li>" for notice in result.notices), "</ul>"]
+    if picture:
+        parts += [f'<img alt="The response" src="data:image/svg+xml;base64,{b64encode(picture).decode()}">']
+    # The classes stop Jupyter from reading a dollar sign in a name as the start of a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def printable(text: str) -> str:
+    """Names come from files, and must not drive the terminal."""
+    return "".join(c if c.isprintable() else "?" for c in text).rstrip()
+
+
+def _fits(result: Result) -> str:
+    fits = ", ".join(f"{fit.fit_percent:.1f} % for {fit.output}" for fit in result.fits)
+    return f"Fit {fits}, on {result.record.rows_used:,} rows."
+
+
+def _heading(model: Model) -> str:
+    source = f"{model.input} ->" if model.input else "Free response of"
+    return f"{source} {model.output}: {model.structure}"
+
+
+def _extras(result: Result) -> list[str]:
+    lines = [
+        f"Comparison for {each.output}: {each.method} {each.structure}, {each.parameter_count} parameters, "
+        + ("diverged" if each.rmse_test is None else f"test RMSE {each.rmse_test:.4g}")
+        for each in result.comparisons
+    ]
+    if result.relative_gain_array:
+        rows = "; ".join(", ".join(f"{gain:.3g}" for gain in row) for row in result.relative_gain_array)
+        lines.append(f"Relative gain array: [{rows}]")
+    return lines
+
+
+def _formula(model: Model) -> str:
+    return (
+        f"G(s) = {_rounded(model.transfer_function)}"
+        if model.transfer_function
+        else f"y(t) = {_brief(model.formula.text)}"
+    )
+
+
+def _brief(text: str) -> str:
+    """Rounded, and cut short where a spline would fill the screen."""
+    rounded = re.sub(r"\d+\.\d+(e[-+]?\d+)?", lambda number: f"{float(number[0]):.5g}", text)
+    return shorten(rounded, MAX_FORMULA_LENGTH, placeholder=" ... (in full in the JSON and the exports)")
+
+
+def _rounded(function: TransferFunction) -> str:
+    def polynomial(coefficients: list[float]) -> str:
+        powers = ["", " s", *(f" s^{power}" for power in range(2, len(coefficients)))]
+        terms = [f"{c:.5g}{power}" for c, power in zip(reversed(coefficients), powers, strict=False) if c]
+        text = " + ".join(reversed(terms)).replace("+ -", "- ") or "0"
+        return f"({text})" if " " in text else text
+
+    delay = f" exp(-{function.delay:.5g} s)" if function.delay else ""
+    over = f" / {polynomial(function.denominator)}" if function.denominator != [1] else ""
+    return polynomial(function.numerator) + delay + over
+
+
+def parameter_rows(model: Model) -> list[tuple[str, str, str]]:
+    """Each parameter's name, its value with the unit, and its interval."""
+    rows = []
+    for name, estimate in model.parameters.items():
+        unit = model.gain_unit if name == "gain" else _UNITS.get(name.rstrip("_0123456789"))
+        digits = _digits(estimate)
+        if estimate.std_error == 0:
+            interval = "given"
+        elif estimate.ci95 is None:
+            interval = "not bounded by the record"
+        else:
+            interval = f"95 %: {estimate.ci95[0]:.{digits}g} to {estimate.ci95[1]:.{digits}g}"
+        rows.append((name.replace("_", " "), f"{estimate.value:.{digits}g} {unit or ''}", interval))
+    return rows
+
+
+def _digits(estimate: Estimate) -> int:
+    """Enough to tell the ends of the interval apart."""
+    if not estimate.std_error or not estimate.value:
+        return MIN_DIGITS
+    return min(max(floor(log10(abs(estimate.value) / estimate.std_error)) + 2, MIN_DIGITS), MAX_DIGITS)

@@ -1,0 +1,29 @@
+"""Chooses the writer for a format."""
+
+from kanident.present.exports.discrete import discrete
+from kanident.present.exports.latex import latex
+from kanident.present.exports.scripts import matlab, python
+from kanident.present.exports.state_space import state_space
+from kanident.schema.errors import OptionError
+from kanident.schema.export import Export, ExportRequest
+from kanident.schema.result import Result
+from kanident.systems.paths import select
+
+
+def export_model(result: Result, request: ExportRequest) -> Export:
+    """Any format but `pykan` and `report`, which need what the job stored besides its result."""
+    models = select(result, request.input, request.output)
+    match request.format:
+        case "python":
+            text = python(result, models, request.pade_order)
+        case "matlab":
+            text = matlab(result, models, request.pade_order)
+        case "latex":
+            text = latex(result, models)
+        case "state_space":
+            text = state_space(result, models).model_dump_json(indent=1)
+        case "discrete":
+            text = discrete(result, models, request.sample_time or result.record.sample_time).model_dump_json(indent=1)
+        case _:
+            raise OptionError(f"The format {request.format!r} needs the job's stored networks, not just its result.")
+    return Export(request.format, text.encode())

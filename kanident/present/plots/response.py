@@ -1,0 +1,66 @@
+"""The record beside what the models make of it."""
+
+import numpy as np
+
+from kanident.present.plots import marks
+from kanident.present.plots.layout import extent, figure, heading, percent
+from kanident.present.plots.marks import Spec
+from kanident.present.plots.signals import drawn_rows, near, samples, time_extent, time_panels, with_gaps
+from kanident.schema.result import Fit, Result
+from kanident.schema.traces import OutputTrace, Traces
+
+# Ctrl and the wheel, or a pinch, so that the wheel alone still scrolls the page around the plot.
+ZOOM = {
+    "name": "zoom",
+    "select": {"type": "interval", "encodings": ["x"], "zoom": "wheel![event.ctrlKey]"},
+    "bind": "scales",
+}
+
+
+def response_plot(result: Result, traces: Traces) -> Spec:
+    outputs = []
+    for position, (fit, trace) in enumerate(zip(result.fits, traces.outputs, strict=True)):
+        span = extent(trace.measured, trace.symbolic)
+        layers = _layers(trace, result, span)
+        if not position:
+            layers[0] |= {"params": [ZOOM]}
+        title = heading(f"Response of {marks.shown(trace.output)}", _summary(fit, result))
+        outputs.append((trace.output, [*layers, *_left_out(trace, span)], span, title))
+    domain = time_extent(*(trace.time for trace in traces.outputs))
+    body = time_panels(outputs, traces.inputs, domain, result.record)
+    return figure("The measured, learned and symbolic responses against time, with the input beneath.", body)
+
+
+def _summary(fit: Fit, result: Result) -> str:
+    if equation := result.equation:
+        return f"Fit {percent(equation.fit_percent)} by the equation, {percent(fit.fit_percent)} by the linear model"
+    return f"Fit {percent(fit.fit_percent)}, test RMSE {fit.rmse_test:.3g}"
+
+
+def _layers(trace: OutputTrace, result: Result, span: tuple[float, float]) -> list[Spec]:
+    rows = drawn_rows(trace.measured, len(result.fits))
+    symbolic = np.asarray(trace.symbolic)
+    band = np.asarray(trace.band)
+    limits = with_gaps(trace.time, rows, y=near(symbolic - band, span), y2=near(symbolic + band, span))
+    learned = with_gaps(trace.time, rows, y=near(trace.learned, span))
+    name = "Linear model" if result.equation else "Symbolic model"
+    equations = [curve for curve in trace.others if curve.name == "equation"]
+    return [
+        samples("Measured", with_gaps(trace.time, rows, y=trace.measured), result.record),
+        marks.shade("95 % band", limits, marks.BLUE, 0.2, "area"),
+        marks.line(name, with_gaps(trace.time, rows, y=symbolic), marks.BLUE, strokeWidth=1.6),
+        marks.line("Spline network", learned, marks.ORANGE, (4, 7), strokeWidth=1.6),
+        *(
+            marks.line("Nonlinear equation", with_gaps(curve.x, drawn_rows(curve.y), y=curve.y), marks.PURPLE)
+            for curve in equations
+        ),
+    ]
+
+
+def _left_out(trace: OutputTrace, span: tuple[float, float]) -> list[Spec]:
+    """Spikes off the scale sit at its edge: to make room for them would flatten the response."""
+    if not trace.outliers.x:
+        return []
+    rows = np.unique(np.linspace(0, len(trace.outliers.x) - 1, 200).astype(int))
+    inside = np.clip(trace.outliers.y, *extent(span, margin=-0.02))
+    return [marks.crosses("Left out", marks.xy(np.asarray(trace.outliers.x)[rows], inside[rows]), marks.RED, clip=True)]

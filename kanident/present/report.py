@@ -1,0 +1,44 @@
+"""A job as one HTML page that needs no network and runs no script, to file, print or mail."""
+
+import base64
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined, Template
+
+from kanident.present.display import parameter_rows
+from kanident.present.mathml import formulas
+from kanident.present.plots import job_plots, render
+from kanident.present.plots.layout import percent
+from kanident.schema.result import Result, Root
+from kanident.schema.traces import Traces
+from kanident.systems.paths import input_names, output_names
+
+
+def report_html(result: Result, traces: Traces, name: str | None = None) -> str:
+    """`name` is that of the record's file. Rendering the plots holds the GIL for about a second."""
+    images = {
+        plot: {"svg": base64.b64encode(render(spec, "svg")).decode(), "description": spec["description"]}
+        for plot, spec in job_plots(result, traces).items()
+    }
+    channels = {"inputs": input_names(result.models), "outputs": output_names(result.models)}
+    return _template().render(result=result, name=name, images=images, mathml=formulas(result), **channels)
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"number": _number, "percent": percent, "parameter_rows": parameter_rows, "roots": _roots}
+    return environment.from_string(files("kanident").joinpath("report.html.jinja").read_text("utf-8"))
+
+
+def _number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return "–"
+    rounded = float(f"{value + 0.0:.{digits}g}")  # written out again, so that 3100 does not become 3.1e+03
+    return f"{rounded:.8g}".replace("-", "−")
+
+
+def _roots(roots: list[Root]) -> str:
+    upper = [root for root in roots if root.imag >= 0]
+    return ", ".join(_number(root.real) + (f" ± {_number(root.imag)}j" if root.imag else "") for root in upper)

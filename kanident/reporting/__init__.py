@@ -1,1 +1,0 @@
-"""From a fitted network to what users read: models, intervals, notices and traces."""

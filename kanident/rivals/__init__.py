@@ -1,5 +1,0 @@
-"""The paper's rivals, trained and scored on the same rows as the KAN."""
-
-from kanident.rivals.comparison import compare
-
-__all__ = ["compare"]

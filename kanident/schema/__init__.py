@@ -1,0 +1,1 @@
+"""The types that users see, and the errors. They hold no behaviour."""

@@ -1,0 +1,148 @@
+"""The options of a job. Each has one name in JSON, forms, queries, the client and the command line."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from kanident.schema.errors import OptionError
+
+MAX_POLES = 6
+MAX_CHANNELS = 8
+MAX_HIDDEN_LAYERS = 2
+MAX_LAYER_NODES = 12
+MAX_GRID = 50
+
+
+def _from_json(value: Any) -> Any:
+    """Forms, queries and flags carry structured options as JSON text."""
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _intervals(value: Any) -> Any:
+    """One interval may be given without the outer brackets."""
+    value = _from_json(value)
+    return [value] if isinstance(value, list | tuple) and value and isinstance(value[0], int | float) else value
+
+
+Number = Annotated[float, Field(ge=-1e30, le=1e30)]
+Column = Annotated[int, Field(ge=0, le=10_000)] | Annotated[str, Field(max_length=200)]
+Columns = Annotated[list[Column], Field(max_length=MAX_CHANNELS), BeforeValidator(_listed)]
+Pairs = Annotated[list[tuple[Number, Number]], Field(max_length=1000), BeforeValidator(_intervals)]
+Nodes = Annotated[int, Field(ge=0, le=MAX_LAYER_NODES)]
+Width = Annotated[
+    list[Nodes | tuple[Nodes, Nodes]],
+    Field(min_length=2, max_length=MAX_HIDDEN_LAYERS + 2),
+    BeforeValidator(_from_json),
+]
+Grids = Annotated[
+    list[Annotated[int, Field(ge=1, le=MAX_GRID)]], Field(min_length=1, max_length=6), BeforeValidator(_from_json)
+]
+Rivals = Annotated[list[Literal["mlp", "arx"]], Field(max_length=2), BeforeValidator(_listed)]
+
+
+class Options(BaseModel):
+    """How to read a record and what is known of the plant. Whatever is left out is found."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    time_column: Column | None = None
+    """A header or variable name, else a 0-based position; `none` for no such column."""
+    input_column: Columns = []
+    """The input, by name or 0-based position; `none` for no such column. May be repeated."""
+    output_column: Columns = []
+    """The output, by name or 0-based position. May be repeated."""
+    time_unit: Literal["ns", "us", "ms", "s", "min", "h"] | None = None
+    """The time column's unit, where the file does not say."""
+    sample_time: Annotated[float, Field(ge=1e-15, le=1e9)] | None = None
+    """Seconds between rows, where there is no time column."""
+
+    step_size: Number | None = None
+    """The size of the step, where no input was logged. 0 is a free response."""
+    step_time: Number | Literal["onset"] | None = None
+    """When the step was made, in seconds; `onset` puts it where the response begins."""
+    steps: Pairs = []
+    """Several unlogged steps, as [[time, level], ...]."""
+    initial_input: Number | None = None
+    """The input before the first row, where it differs from the first row's."""
+    initial_state: Literal["auto", "rest", "estimate"] = "auto"
+    """Whether the plant is at rest in the first row."""
+    start: Number | None = None
+    """Use only the rows from this time on, in seconds."""
+    end: Number | None = None
+    """Use only the rows up to this time, in seconds."""
+    exclude: Pairs = []
+    """Intervals to leave out, as [[from, to], ...] in seconds."""
+
+    poles: Annotated[int, Field(ge=0, le=MAX_POLES)] | None = None
+    """The number of poles, not counting an integrator."""
+    zeros: Annotated[int, Field(ge=0, le=MAX_POLES)] | None = None
+    """The number of zeros."""
+    integrator: bool | None = None
+    """Whether the plant integrates."""
+    delay: Annotated[float, Field(ge=0, le=1e30)] | None = None
+    """The dead time in seconds; 0 forbids one."""
+    gain: Number | None = None
+    """The static gain, or an integrating plant's slope per unit of input."""
+    nonlinear: bool = False
+    """Also look for a nonlinear differential equation."""
+    compare: Rivals = []
+    """Fit `mlp` or `arx` too, and report it beside the KAN. May be repeated."""
+
+    width: Width | None = None
+    """The network's shape in pykan's notation, such as [1,5,1] or [1,[0,6],1]."""
+    grids: Grids | None = None
+    """The spline grids to train on in turn. By default they grow until the noise floor."""
+    spline_order: Annotated[int, Field(ge=1, le=5)] = 3
+    """The degree of the splines."""
+    lamb: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The weight of the L1 and entropy penalty."""
+    optimizer: Literal["lm", "lbfgs"] = "lm"
+    """Levenberg–Marquardt, or L-BFGS as in the paper."""
+    learning_rate: Annotated[float, Field(gt=0, le=10)] = 0.1
+    """The step length of L-BFGS."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Seeds the network's weights and the choice of held-out rows."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.steps and (self.step_size is not None or self.step_time is not None):
+            raise ValueError("give either steps, or step_size and step_time")
+        if self.start is not None and self.end is not None and self.start >= self.end:
+            raise ValueError("start must come before end")
+        if any(begin >= end for begin, end in self.exclude):
+            raise ValueError("each interval in exclude must be [from, to] with from before to")
+        if self.poles is not None and (self.zeros or 0) > self.poles + bool(self.integrator):
+            raise ValueError("a plant has no more zeros than poles")
+        if self.gain == 0:
+            raise ValueError("gain must not be 0; for a free response give step_size=0")
+        if self.step_size == 0 and (self.gain is not None or self.poles == 0):
+            raise ValueError("a free response (step_size=0) has poles and no gain")
+        if self.width is not None:
+            sizes = [layer if isinstance(layer, int) else sum(layer) for layer in self.width]
+            if any(self.width[end] not in (1, (1, 0)) for end in (0, -1)) or not all(sizes):
+                raise ValueError("width must begin and end with 1 and have no empty layer, such as [1,5,1]")
+        return self
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validates options, and raises an OptionError that names each fault."""
+        try:
+            return cls.model_validate(dict(values))
+        except ValidationError as error:
+            raise OptionError(" ".join(dict.fromkeys(map(_explain, error.errors())))) from None
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    message = fault["msg"].removeprefix("Value error, ")
+    if not fault["loc"]:
+        return f"The options disagree: {message}."
+    name = fault["loc"][0]
+    if fault["type"] == "extra_forbidden":
+        return f"There is no option {name!r}. The options are {', '.join(Options.model_fields)}."
+    return f"Option {name}: {message}."

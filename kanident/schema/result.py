@@ -1,0 +1,171 @@
+"""What a job returns. Times are in seconds, frequencies in rad/s."""
+
+from typing import Literal
+
+from kanident.schema.base import Notice, Schema
+from kanident.schema.equation import Equation
+from kanident.schema.summary import RecordSummary
+
+Verdict = Literal["good", "doubtful", "poor"]
+
+
+class Expression(Schema):
+    text: str
+    """In full precision, for SymPy."""
+    latex: str
+    """Rounded, for people."""
+
+
+class TransferFunction(Expression):
+    """numerator(s) / denominator(s) * exp(-delay s), highest power first."""
+
+    numerator: list[float]
+    denominator: list[float]
+    delay: float
+
+
+class Root(Schema):
+    real: float
+    imag: float
+
+
+class Estimate(Schema):
+    value: float
+    std_error: float | None
+    """0 where the user gave the value; null where the record does not bound it."""
+    ci95: tuple[float, float] | None
+
+
+class Fopdt(Schema):
+    """The best first-order-plus-dead-time model of the same record."""
+
+    gain: float
+    time_constant: float
+    delay: float
+    fit_percent: float
+
+
+class StepMetrics(Schema):
+    rise_time: float
+    """From 10 % to 90 % of the final value."""
+    settling_time: float
+    """From the step until the response stays within 2 % of the final value."""
+    overshoot_percent: float
+
+
+class Alternative(Schema):
+    """A structure that was tried and not chosen."""
+
+    structure: str
+    numerator: list[float]
+    denominator: list[float]
+    delay: float
+    parameter_count: int
+    fit_percent: float
+
+
+class Model(Schema):
+    """The path from one input to one output."""
+
+    input: str | None
+    """Null for a free response."""
+    output: str
+    structure: str
+    """In words, such as "2 poles, dead time"."""
+    transfer_function: TransferFunction | None
+    """Null for a free response."""
+    poles: list[Root]
+    zeros: list[Root]
+    parameters: dict[str, Estimate]
+    """gain, time_constant, natural_frequency, damping_ratio and delay, as the model has them.
+    Further ones are numbered from the slowest: time_constant_2, natural_frequency_2, and so on."""
+    gain_unit: str | None = None
+    formula: Expression
+    """The response to a unit step at t = 0, or the free response from the first row."""
+    fopdt: Fopdt | None = None
+    step_metrics: StepMetrics | None = None
+    alternatives: list[Alternative] = []
+
+
+class ResidualTest(Schema):
+    p_value: float
+    passed: bool
+
+
+class Fit(Schema):
+    """How well the models explain one output."""
+
+    output: str
+    rmse_train: float
+    rmse_test: float
+    fit_percent: float
+    """100 (1 - |y - simulated| / |y - mean y|) over the rows in use."""
+    verdict: Verdict
+    noise: Literal["white", "correlated", "structured"] = "white"
+    """What is left in the residuals."""
+    whiteness: ResidualTest | None = None
+    input_independence: ResidualTest | None = None
+    initial_state: Literal["rest", "estimated"] = "rest"
+    outlier_count: int = 0
+    """Spikes and drop-outs that were left out."""
+    outlier_times: list[float] = []
+    """The times of the first hundred of them."""
+
+
+class Stage(Schema):
+    """One stage of the procedure, as it ran."""
+
+    name: Literal["train", "prune", "retrain", "symbolize", "final"]
+    width: list[int | tuple[int, int]]
+    """pykan's notation: a pair is addition nodes and multiplication nodes."""
+    grid: int | None
+    """Null once the edges are symbolic."""
+    rmse_train: float
+    rmse_test: float | None
+    """Null for the final fit, which uses the held-out rows too."""
+    seconds: float
+    iterations: int = 0
+    parameter_count: int = 0
+    functions: list[str] = []
+    """The functions fixed on the edges, layer by layer."""
+
+
+class Network(Schema):
+    output: str
+    input: str | None = None
+    target: Literal["step_response", "equation"] = "step_response"
+    stages: list[Stage]
+
+
+class OperatingPoint(Schema):
+    """The models relate deviations from these values."""
+
+    inputs: dict[str, float]
+    outputs: dict[str, float]
+
+
+class Comparison(Schema):
+    """One method's figures on the same training and held-out rows as the others."""
+
+    method: Literal["kan", "mlp", "arx"]
+    output: str
+    structure: str
+    parameter_count: int
+    rmse_test: float | None
+    """Null where the simulation diverged."""
+    seconds: float
+
+
+class Result(Schema):
+    verdict: Verdict
+    """The worst among the fits."""
+    notices: list[Notice]
+    record: RecordSummary
+    operating_point: OperatingPoint
+    models: list[Model]
+    fits: list[Fit]
+    networks: list[Network]
+    equation: Equation | None = None
+    relative_gain_array: list[list[float]] | None = None
+    """A row for each output and a column for each input, where there are as many of each and at least two."""
+    comparisons: list[Comparison] = []

@@ -1,0 +1,42 @@
+"""How an upload was read, as users see it."""
+
+from typing import Literal
+
+from kanident.schema.base import Schema
+
+
+class ColumnSummary(Schema):
+    position: int
+    name: str
+    unit: str | None = None
+    role: Literal["time", "input", "output", "ignored"]
+
+
+class DroppedRows(Schema):
+    reason: str
+    count: int
+    first: list[int] = []
+    """The first few of them, counting the table's data rows from 0."""
+
+
+class Step(Schema):
+    time: float
+    size: float
+
+
+class RecordSummary(Schema):
+    """The columns, time axis and rows in use."""
+
+    format: str
+    columns: list[ColumnSummary]
+    time_unit: str
+    """The unit that the file's times were taken to have."""
+    sample_time: float
+    """The median interval between rows, in seconds."""
+    start: float
+    end: float
+    rows_read: int
+    rows_used: int
+    dropped: list[DroppedRows] = []
+    step: Step | None = None
+    """Set where the test is a single step."""

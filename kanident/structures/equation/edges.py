@@ -1,0 +1,49 @@
+"""Spline edges as factors of an equation."""
+
+import numpy as np
+
+from kanident.schema.arrays import Floats
+from kanident.schema.equation import Factor, Term, Variable
+from kanident.systems import equation_kernel as kernel
+
+# The weights of an edge into the sum, and of an edge into a multiplication node. A record says less about the latter.
+SUM_WEIGHTS = 12
+PRODUCT_WEIGHTS = 6
+
+
+def blank_spline(variable: Variable, x: Floats, count: int) -> Factor:
+    low = float(x.min())
+    high = float(x.max())
+    centre = (low + high) / 2
+    scale = (high - low) / 2 or 1.0
+    return Factor(variable=variable, shape="spline", centre=centre, scale=scale, weights=(0.0,) * count)
+
+
+def basis(spline: Factor, x: Floats) -> Floats:
+    """(weights, points)"""
+    count = len(spline.weights)
+    table = np.repeat(kernel.tabulate([Term(coefficient=1.0, factors=(spline,))]), count, 0)
+    table[:, -count:] = np.eye(count)
+    return kernel.shape_values(table, np.ascontiguousarray(x))
+
+
+def spline_through(variable: Variable, x: Floats, values: Floats, count: int) -> Factor:
+    spline = blank_spline(variable, x, count)
+    weights = np.linalg.lstsq(basis(spline, x).T, values)[0]
+    return spline.model_copy(update={"weights": tuple(weights.tolist())})
+
+
+def values_at(factors: tuple[Factor, ...], points: Floats) -> Floats:
+    """The product of the factors at each column (y, dy, u) of `points`."""
+    product = np.ones(points.shape[1])
+    for factor in factors:
+        product *= kernel.factor_values(factor, coordinate(factor.variable, points))
+    return product
+
+
+def coordinate(variable: Variable, points: Floats) -> Floats:
+    return np.asarray(points[kernel.VARIABLES.index(variable)])
+
+
+def has_spline(term: Term) -> bool:
+    return any(factor.shape == "spline" for factor in term.factors)

@@ -1,0 +1,175 @@
+"""Turns any test into samples of the unit-step response h.
+
+y = y₀ + Σ Δuₖ h(t − tₖ) is linear in h. With h known at a few lags and straight between them, the binned
+record is a small linear system. Eliminating the other unknowns (the offset, a transient from before the
+record, the other inputs' responses) leaves, for each input, the triangular system that its network trains on.
+"""
+
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+from scipy.linalg import cholesky
+from scipy.signal import correlate
+
+from kanident.estimation.bins import Bins, Layout
+from kanident.estimation.inputs import FEW_MOVES, Moves
+from kanident.estimation.scaling import ScaledExperiment
+from kanident.kan.learning import StepSamples
+from kanident.schema.arrays import Floats
+
+LAG_COUNTS = (64, 128, 256, 384, 512, 768, 1024)  # few, so that many records stack into one batch
+LAGS_PER_BIN = 0.7
+FINE_ENOUGH = 0.015  # as a share of the output's spread
+# The prior that settles what the test leaves open: h bends by about this much from one lag to the next.
+USUAL_BEND = 0.15
+LEAST_NOISE = 0.002
+USUAL_MISMATCH = 0.01
+SETTLING_SHARE = 0.25
+CORRELATED_POINTS = 8192
+# a transient from before the record is gone after this share of it
+TRANSIENT_KNOTS = 10
+TRANSIENT_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Convolution:
+    series: ScaledExperiment
+    samples: list[StepSamples]  # for each input
+    transient: Floats  # its knots
+    gram: Floats
+    moment: Floats
+    misfit: float  # the mean squared error, beyond noise, that any h at these lags leaves
+
+    def predict(self, time: Floats, responses: Floats) -> Floats:
+        """The output at these times, (times, k), for k sets of all inputs' h, (lags, k)."""
+        count = len(responses)
+        rest = np.linalg.solve(
+            self.gram[count:, count:], self.moment[count:, None] - self.gram[count:, :count] @ responses
+        )
+        return _design(self.series, [s.lags for s in self.samples], self.transient, time) @ np.vstack([responses, rest])
+
+
+def reduce(series: ScaledExperiment, layout: Layout, bins: Bins, transient: bool) -> Convolution:
+    """With twice the lags for as long as that explains much more, as it does where ringing outlasts a hold."""
+    found = _reduce(series, layout, bins, transient, 1)
+    for fineness in (2, 4, 8):
+        lags = sum(len(part.lags) for part in found.samples)
+        if found.misfit < (FINE_ENOUGH * series.spread) ** 2 or 2 * lags > min(0.8 * len(bins.time), LAG_COUNTS[-1]):
+            break
+        finer = _reduce(series, layout, bins, transient, fineness)
+        if finer.misfit > 0.6 * found.misfit:
+            break
+        found = finer
+    return found
+
+
+def _reduce(series: ScaledExperiment, layout: Layout, bins: Bins, transient: bool, fineness: int) -> Convolution:
+    end = float(bins.time[-1])
+    lags = [_place_lags(series, layout, drive.simple, end, fineness) for drive in series.drives]
+    last = series.drives[0].first_move if series.single_step else TRANSIENT_SHARE * end
+    knots = last * np.linspace(0, 1, TRANSIENT_KNOTS + 1 if transient and last > 0 else 0) ** 1.5
+    share = bins.counts / len(bins.rows)
+    design = _design(series, lags, knots, bins.time)
+    weighted = design.T * share
+    means = bins.mean(series.values[bins.rows])
+    gram = weighted @ design
+    moment = weighted @ means
+    variance = max(series.noise, LEAST_NOISE) ** 2 / len(bins.rows)
+    gram[np.diag_indices_from(gram)] += variance / 100
+    mismatch = max(variance, USUAL_MISMATCH**2 / len(bins.rows))
+    steps = np.diff(np.eye(len(knots)), axis=0)[:, :-1]
+    gram[-1 - len(steps) : -1, -1 - len(steps) : -1] += mismatch / USUAL_BEND**2 * steps.T @ steps
+    places = [slice(*ends) for ends in pairwise(accumulate(map(len, lags), initial=0))]
+    for part, own in zip(lags, places, strict=True):
+        gram[own, own] += variance / USUAL_BEND**2 * _roughness(part)
+        if len(lags) > 1 or (transient and not series.single_step) or layout.repetitive:
+            gram[own, own] += mismatch * _settling_prior(part)
+        if not series.lead_in or (transient and series.single_step):  # nothing else tells h from the offset
+            gram[own.start, own.start] += 1 / len(part)
+    gram[np.diag_indices_from(gram)] *= 1 + 1e-11  # keeps it definite where two inputs move as one
+    best = np.linalg.solve(gram, moment).astype(float)
+    samples = [
+        _eliminate(gram, best, part, own, places[-1].stop, variance) for part, own in zip(lags, places, strict=True)
+    ]
+    residual = design @ best - means
+    return Convolution(series, samples, knots, gram, moment, float(share @ residual**2) - variance * len(means))
+
+
+def _place_lags(series: ScaledExperiment, layout: Layout, moves: Moves, end: float, fineness: int) -> Floats:
+    """Dense where the output bends after each of the largest moves, and thinning out past the longest hold."""
+    horizon = max(end - moves.times[0], series.interval)
+    soon = max(series.interval, horizon * 1e-5)
+    fine = np.append(0, np.geomspace(soon, horizon + soon, 1024)[1:] - soon)
+    after = moves.times[np.argsort(-np.abs(moves.sizes), kind="stable")[:4], None] + fine
+    needed = np.diff(np.interp(after, layout.time, layout.bends[:-1]))
+    needed = np.where(after[:, 1:] <= end, needed, np.inf).min(0)
+    hold = max(np.diff(moves.times, append=end).max(), 0.03 * horizon)
+    arrival = max(_strongest_lag(series, moves) - hold, 0) if len(moves.times) > FEW_MOVES // 2 else 0.0
+    taper = np.minimum(1, hold * fineness / (np.abs(fine[1:] - arrival) + 1e-12)) ** 2 * np.where(
+        fine[1:] < arrival, 0.1, 1
+    )
+    bends = np.append(0, np.cumsum(np.where(np.isfinite(needed), needed, 0) * taper))
+    count = next((count for count in LAG_COUNTS if count >= LAGS_PER_BIN * bends[-1]), LAG_COUNTS[-1])
+    spare = max(count - LAGS_PER_BIN * bends[-1], 0.15 * count) * fineness
+    count *= fineness
+    early = np.log1p(fine / max(2 * soon, horizon / 300))
+    total = bends / (bends[-1] or 1) * (count - 0.7 * spare) + spare * (0.3 * fine / horizon + 0.4 * early / early[-1])
+    return np.asarray(np.interp(np.linspace(0, total[-1], count), total, fine))
+
+
+def _strongest_lag(series: ScaledExperiment, moves: Moves) -> float:
+    """The first lag at which the output's changes clearly follow the input's, which a long dead time puts far out."""
+    count = min(len(series.time), CORRELATED_POINTS)
+    even = np.linspace(0, 1, count + 1)
+    kept = ~series.suspects
+    changes = np.diff(np.interp(even, series.time[kept], series.values[kept]))
+    levels = np.cumsum(moves.on_grid(count))
+    following = np.abs(correlate(changes, levels - levels.mean())[count - 1 : count + count // 2])
+    return float(np.argmax(following > 0.7 * following.max()) / count)
+
+
+def _design(series: ScaledExperiment, lags: list[Floats], transient: Floats, time: Floats) -> Floats:
+    columns = [_hats(drive.simple, part, time) for drive, part in zip(series.drives, lags, strict=True)]
+    columns += [np.interp(time, transient, unit)[:, None] for unit in np.eye(len(transient))[:-1]]
+    return np.hstack([*columns, np.ones((len(time), 1))])
+
+
+def _hats(moves: Moves, lags: Floats, time: Floats) -> Floats:
+    """The response at these times if h were 1 at one lag and 0 at the others, from the input's running integral."""
+    levels = np.cumsum(moves.sizes)
+    corners = np.append(moves.times, max(moves.times[-1], time.max()) + 1)
+    integral = np.interp(time - lags[:, None], corners, np.append(0, np.cumsum(levels * np.diff(corners))))
+    mean_level = (integral[:-1] - integral[1:]) / np.diff(lags)[:, None]
+    now = np.append(0, levels)[np.searchsorted(moves.times, time, side="right")]
+    return np.asarray(-np.diff(mean_level, axis=0, prepend=now[None], append=0).T)
+
+
+def _roughness(lags: Floats) -> Floats:
+    gaps = np.diff(lags)
+    bends = (
+        np.diff(np.diff(np.eye(len(lags)), axis=0) / gaps[:, None], axis=0) * np.minimum(gaps[1:], gaps[:-1])[:, None]
+    )
+    roughness: Floats = bends.T @ bends
+    return roughness
+
+
+def _settling_prior(lags: Floats) -> Floats:
+    """A response at long lags can mimic another input's, or a transient. This prefers the one that settles early:
+    h wanders by about 1 in all, and less and less as the lag grows."""
+    share = lags / lags[-1]
+    steps = (
+        np.diff(np.eye(len(lags)), axis=0)
+        * (np.exp(share[1:] / SETTLING_SHARE) / np.sqrt(np.diff(share) * 2 / SETTLING_SHARE))[:, None]
+    )
+    restlessness: Floats = steps.T @ steps
+    return restlessness
+
+
+def _eliminate(gram: Floats, best: Floats, lags: Floats, own: slice, rest: int, variance: float) -> StepSamples:
+    """With the unknowns from `rest` on left free, and the other inputs' responses at their best values."""
+    order = np.r_[rest : len(gram), own]
+    count = len(lags)
+    operator = cholesky(gram[np.ix_(order, order)], check_finite=False)[-count:, -count:]
+    size = max(float(np.abs(best[own]).max()), 1e-3)
+    return StepSamples(lags, operator, operator @ best[own] / size, size, variance * count / size**2)

@@ -1,0 +1,1 @@
+"""Transfer functions and differential equations: their responses and linearisations. Free of torch."""

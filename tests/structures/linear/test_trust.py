@@ -1,0 +1,132 @@
+"""Intervals hold the truth, and a wrong model is never called good."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from benchmarks import plants
+from benchmarks.plants import respond
+from kanident.pipeline import Assignment, identify_many
+from kanident.schema.options import Options
+from kanident.schema.result import Result
+from kanident.systems.plant import Plant
+from tests.structures.linear.support import STEP, TIME, codes, measured, noise, result, run
+
+PLANT = Plant((2.5,), (12.0, 1.0), 3.0)
+STAIRS = np.array([0, 1, 3, 2, 4, 0.5]).repeat(100)
+
+
+@pytest.mark.parametrize("colour", [0.0, 0.9])
+def test_intervals_hold_the_truth_about_19_times_in_20(colour):
+    cases = [
+        plants.draw("first order, delay", [7, k], test="step", rows=800, noise=0.01, colour=colour) for k in range(100)
+    ]
+    held = []
+    for k, outcome in identify_many([Assignment(case.record(), Options()) for case in cases]):
+        true = cases[k].plant
+        found = outcome.result.models[0].parameters
+        truths = {"gain": true.gain, "time_constant": true.denominator[0], "delay": true.delay}
+        held += [
+            low <= truths[name] <= high
+            for name in truths
+            for low, high in [found[name].ci95 or (0, np.inf) if name in found else (0, 0)]
+        ]
+    assert 0.885 < np.mean(held) < 0.995  # three standard errors of 100 records below 0.95
+
+
+def test_the_band_has_the_width_that_theory_gives():
+    trace = run(TIME, measured(PLANT, level=0.02), STEP).traces.outputs[0]
+    # The mean square of a fit's standard error is σ² times its four parameters over its rows.
+    assert np.mean(np.square(trace.band)) ** 0.5 == approx(1.96 * 0.02 * (4 / 600) ** 0.5, rel=0.1)
+
+
+def test_the_residual_tests_tell_noise_from_what_is_missed():
+    held = np.random.default_rng(0).choice([0.0, 1.0], 60).repeat(10)
+    output = measured(Plant((1.0,), (1.0, 0.6, 1.0), 1.0), held)
+    right, wrong = (result(TIME, output, held, **options).fits[0] for options in ({}, {"poles": 1, "zeros": 0}))
+    assert right.whiteness.passed and right.input_independence.passed
+    assert not wrong.whiteness.passed and not wrong.input_independence.passed
+    assert wrong.verdict != "good"
+
+
+def test_step_metrics_and_the_first_order_approximation():
+    model = result(TIME, respond(Plant((2.0,), (25.0, 5.0, 1.0), 2.0), TIME, STEP), STEP).models[0]
+    assert model.step_metrics.overshoot_percent == approx(100 * np.exp(-np.pi / 3**0.5), rel=1e-3)
+    assert model.step_metrics.rise_time == approx(1.6376 * 5, rel=2e-3)  # for ζ = 0.5, 1.6376 / ωn
+    assert model.step_metrics.settling_time == approx(2 + 8.076 * 5, rel=2e-3)
+    assert model.fopdt.gain == approx(2, rel=0.03)
+    assert 2 < model.fopdt.delay < 8
+    first = result(TIME, respond(PLANT, TIME, STEP), STEP).models[0].step_metrics
+    assert (first.rise_time, first.settling_time) == approx((12 * np.log(9), 3 + 12 * np.log(50)), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("code", "output", "held"),
+    [
+        ("not_settled", measured(Plant((2.0,), (400.0, 1.0)), level=0.003), STEP),
+        ("slow_sampling", measured(Plant((2.0,), (0.15, 1.0), 0.1)), STEP),
+        ("saturated", np.minimum(measured(PLANT), 2.0), STEP),
+        ("saturated", np.minimum(measured(PLANT, level=0), 2.0), STEP),
+        ("nonlinear", measured(Plant((1.0,), (5.0, 1.0)), STAIRS**1.5), STAIRS),
+        ("unstable", STEP * np.expm1((TIME - 10) / 40) + noise(0.02), STEP),
+        ("unstable", STEP * (1 - np.exp((TIME - 10) / 50) * np.cos((TIME - 10) / 2)) + noise(0.02), STEP),
+        ("no_response", noise(1.0), STEP),
+        ("misfit", measured(PLANT) + 0.8 * (np.abs(TIME - 100) < 10) * np.sin(TIME), STEP),
+        ("noisy", measured(PLANT, level=1.0), STEP),
+    ],
+)
+def test_each_flaw_is_named_and_spoils_the_verdict(code, output, held):
+    found = result(TIME, output, held)
+    assert code in codes(found)
+    assert found.verdict != "good"
+
+
+def test_a_nonlinear_plant_is_told_of_the_option():
+    found = result(TIME, measured(Plant((1.0,), (5.0, 1.0)), STAIRS**2), STAIRS)
+    assert "nonlinear=true" in next(n.message for n in found.notices if n.code == "nonlinear")
+
+
+def test_mains_hum_is_no_response():
+    assert result(TIME, np.sin(TIME) + noise(0.05), (TIME >= 75) * 1.0).verdict == "poor"
+
+
+@pytest.mark.parametrize("cause", ["a", "b"])
+def test_a_response_goes_to_the_move_just_before_it(cause):
+    inputs = {"a": (TIME >= 12) * 1.0, "b": (TIME >= 75) * 1.0}
+    found = result(TIME, measured(PLANT, inputs[cause]), inputs)
+    assert {model.input: model.structure for model in found.models} == {
+        "a": "no path",
+        "b": "no path",
+        cause: "1 pole, dead time",
+    }
+
+
+def test_inputs_that_move_together():
+    found = result(TIME, measured(PLANT, STAIRS), {"a": STAIRS, "b": 3 - 2 * STAIRS})
+    assert "inputs_move_together" in codes(found)
+    assert found.verdict != "good"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_walk_is_never_a_good_model(seed):
+    assert result(TIME, np.cumsum(noise(1.0, seed=seed)), (TIME >= 50) * 1.0).verdict != "good"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_record_gives_a_finite_result(seed):
+    rng = np.random.default_rng(seed)
+    count = int(rng.choice([10, 12, 31, 200]))
+    time = np.cumsum(rng.exponential(1, count) ** rng.choice([0, 1, 4])) * 10.0 ** rng.integers(-9, 7)
+
+    def signal():
+        shapes = [
+            rng.normal(size=count),
+            rng.standard_cauchy(count),
+            np.arange(count) >= rng.integers(1, count - 1),
+            np.arange(count) == count // 2,
+            np.arange(count) ** 3,
+        ]
+        return shapes[rng.integers(len(shapes))] * 10.0 ** rng.integers(-12, 12)
+
+    text = result(time, signal(), signal() if seed % 2 else None).model_dump_json()
+    assert Result.model_validate_json(text).models  # NaN is written as null, which this refuses

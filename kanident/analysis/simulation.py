@@ -22,7 +22,7 @@ NEAR_RANGE = 0.6
 
 
 @dataclass(frozen=True)
-class Simulation:
+class SimulatedResponse:
     time: Floats
     output: Floats | dict[str, Floats]
     """By name where the model has several outputs, or the input was given by name."""
@@ -33,7 +33,7 @@ class Simulation:
 
 def simulate(
     result: Result, time: ArrayLike, input: ArrayLike | Mapping[str, ArrayLike], model: ModelKind = "auto"
-) -> Simulation:
+) -> SimulatedResponse:
     """Absolute outputs for absolute inputs, each held until the next time, from rest at the operating point.
 
     An input that a mapping leaves out stays at the operating point. `auto` is the nonlinear equation where the
@@ -63,7 +63,7 @@ def simulate(
     if not all(np.isfinite(values).all() for values in outputs.values()):
         raise ModelError("The model's output grows past any number. Simulate a shorter time.")
     by_name = len(outputs) > 1 or _is_named(input)
-    return Simulation(times, outputs if by_name else next(iter(outputs.values())), kind, notices)
+    return SimulatedResponse(times, outputs if by_name else next(iter(outputs.values())), kind, notices)
 
 
 def chosen_kind(result: Result, model: ModelKind) -> Literal["linear", "equation"]:

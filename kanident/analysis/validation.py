@@ -1,68 +1,129 @@
 """Scores a result's model on a record that it was not fitted to."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from kanident.analysis import initial_state
-from kanident.analysis.matching import at_onset, matched, other_unit
 from kanident.analysis.simulation import chosen_kind
-from kanident.data.experiment import Experiment, Input
-from kanident.data.thinning import thin
-from kanident.present.plots import line_plot
-from kanident.schema.arrays import Floats, Indices
+from kanident.data.experiment import Experiment, Input, Output
+from kanident.schema.arrays import Floats
 from kanident.schema.base import Notice
 from kanident.schema.equation import Equation
-from kanident.schema.errors import ModelError, RecordError
+from kanident.schema.errors import ModelError, OptionError, RecordError, RecordTooLargeError
 from kanident.schema.options import Options
 from kanident.schema.result import Model, Result
-from kanident.schema.summary import Step
-from kanident.schema.traces import Curve
+from kanident.schema.summary import RecordSummary, Step
 from kanident.schema.validation import ModelKind, Score, Validation
 from kanident.systems.equation_simulation import held_input, simulate_equation
-from kanident.systems.paths import input_names, output_names, plant_of
+from kanident.systems.paths import input_names, output_names, plant_of, select_one
 
-DRAWN_POINTS = 1200
 # An offset beyond this share of the output's range is worth a notice.
 NOTABLE_OFFSET = 0.05
 
+Channel = TypeVar("Channel", Input, Output)
+Reader = Callable[[Mapping[str, Any]], tuple[Experiment, Options]]
+
 
 @dataclass(frozen=True)
-class _Run:
+class Prediction:
+    """One model's simulation of one output, at every row."""
+
     score: Score
     simulated: Floats
 
 
-def validate(result: Result, record: Experiment, options: Options, model: ModelKind = "auto") -> Validation:
+@dataclass(frozen=True)
+class ValidationRun:
+    validation: Validation  # without plots
+    time: Floats
+    measured: dict[str, Floats]  # by the model's name for each output
+    predictions: dict[str, list[Prediction]]  # the linear model's, then any equation's
+
+
+def read_like(result: Result, read: Reader, fields: Mapping[str, Any]) -> tuple[Experiment, Options]:
+    """Reads with the job's own columns where the record has them and `fields` choose no others."""
+    logged = any(column.role == "input" for column in result.record.columns)
+    known = {"output_column": output_names(result.models)}
+    if logged and not {"step_size", "steps"} & fields.keys():
+        known["input_column"] = input_names(result.models)
+    if not input_names(result.models):
+        fields = {"step_size": 0, **fields}
+    if known.keys() - fields.keys():
+        try:
+            return read({**known, **fields})
+        except RecordTooLargeError:
+            raise
+        except (OptionError, RecordError):
+            pass  # its columns have other names, or it has a fault that the plain reading will name
+    return read(fields)
+
+
+def validate(result: Result, record: Experiment, options: Options, model: ModelKind = "auto") -> ValidationRun:
     """Simulates the record's inputs and compares. Of the options, only `initial_state` matters here."""
     equation = result.equation if chosen_kind(result, model) == "equation" else None
-    notices = [*record.notices, *other_unit(result.record, record.summary)]
-    inputs = matched(input_names(result.models), record.inputs, "input") if record.inputs else {}
-    outputs = matched(output_names(result.models), record.outputs, "output")
+    notices = [*record.notices, *_other_unit(result.record, record.summary)]
+    inputs = _matched(input_names(result.models), record.inputs, "input") if record.inputs else {}
+    outputs = _matched(output_names(result.models), record.outputs, "output")
     summary = record.summary
-    runs = {}
-    plots = {}
+    predictions = {}
     for name, signal in inputs.items():
         if signal.to_onset != "never":
-            inputs[name] = at_onset(result, name, signal, record.time, outputs)
+            inputs[name] = _at_onset(result, name, signal, record.time, outputs)
             summary = summary.model_copy(update={"step": Step(time=inputs[name].times[0], size=signal.moves[0])})
     for name, output in outputs.items():
         if not np.nanmax(output.values) > np.nanmin(output.values):
             raise RecordError(f"The output {output.name!r} never moves, so there is nothing to compare with.")
-        runs[name] = [_linear(result, name, record.time, inputs, output.values, options, notices)]
+        predictions[name] = [_linear(result, name, record.time, inputs, output.values, options, notices)]
         if equation is not None and inputs:
-            runs[name] += _nonlinear(equation, record.time, inputs, output.values, notices)
-        plots[name] = _plot(name, record.time, output.values, runs[name])
-    worst = min((each[-1].score for each in runs.values()), key=lambda score: score.fit_percent)
-    return Validation(
+            predictions[name] += _nonlinear(equation, record.time, inputs, output.values, notices)
+    worst = min((each[-1].score for each in predictions.values()), key=lambda score: score.fit_percent)
+    validation = Validation(
         fit_percent=worst.fit_percent,
         rmse=worst.rmse,
-        fits=[run.score for each in runs.values() for run in each],
+        fits=[prediction.score for each in predictions.values() for prediction in each],
         notices=notices,
         record=summary,
-        plots=plots,
+        plots={},
     )
+    measured = {name: output.values for name, output in outputs.items()}
+    return ValidationRun(validation, record.time, measured, predictions)
+
+
+def _other_unit(fitted: RecordSummary, given: RecordSummary) -> list[Notice]:
+    if fitted.time_unit == given.time_unit:
+        return []
+    message = (
+        f"This record's times were read in {given.time_unit}, and the identified record's in {fitted.time_unit}. "
+        "If that is wrong, give time_unit."
+    )
+    return [Notice(code="other_time_unit", message=message)]
+
+
+def _matched(names: list[str], channels: Sequence[Channel], role: str) -> dict[str, Channel]:
+    """The record's channel for each of the model's: by name, or in order where no name is shared."""
+    by_name = {channel.name: channel for channel in channels}
+    if by_name.keys() <= set(names):  # an input that is left out stays still
+        return by_name
+    if len(channels) == len(names) and by_name.keys().isdisjoint(names):
+        return dict(zip(names, channels, strict=True))
+    if role == "output" and by_name.keys() >= set(names):
+        return {name: by_name[name] for name in names}
+    raise RecordError(
+        f"The model's {role}s are {names}, but the record's are {list(by_name)}. "
+        f"Use the same names, or choose as many columns with {role}_column, in the model's order."
+    )
+
+
+def _at_onset(result: Result, name: str, signal: Input, time: Floats, outputs: dict[str, Output]) -> Input:
+    """The unlogged step, moved to where the first output says that it was."""
+    output_name, output = next(iter(outputs.items()))
+    plant = plant_of(select_one(result, name, output_name))
+    latest = time[-1] if signal.to_onset == "always" else signal.times[0]
+    found = initial_state.step_time(time, output.values, plant, signal.moves[0], time[0] - plant.delay, latest)
+    return replace(signal, times=np.array([found]))
 
 
 def _linear(
@@ -73,7 +134,7 @@ def _linear(
     measured: Floats,
     options: Options,
     notices: list[Notice],
-) -> _Run:
+) -> Prediction:
     paths = [path for path in result.models if path.output == name]
     driven = [(plant_of(path), inputs[path.input]) for path in paths if path.input in inputs]
     responses = [plant.respond(time, signal.times, signal.moves) for plant, signal in driven]
@@ -106,7 +167,7 @@ def _linear(
         )
         notices.append(Notice(code="other_baseline", message=message))
     simulated = baseline + forced + (0.0 if transient is None else transient)
-    return _run(name, "linear", measured, simulated, transient is not None, offset)
+    return _scored(name, "linear", measured, simulated, transient is not None, offset)
 
 
 def _own_level(result: Result, paths: list[Model], inputs: dict[str, Input]) -> float | None:
@@ -121,7 +182,7 @@ def _own_level(result: Result, paths: list[Model], inputs: dict[str, Input]) -> 
 
 def _nonlinear(
     equation: Equation, time: Floats, inputs: dict[str, Input], measured: Floats, notices: list[Notice]
-) -> list[_Run]:
+) -> list[Prediction]:
     """The equation holds in absolute values, so it gets no baseline: it starts still, where the output starts."""
     signal = inputs[equation.input]
     grid, held = held_input(time, signal.times + equation.delay, np.append(signal.initial, signal.levels))
@@ -137,17 +198,17 @@ def _nonlinear(
     except ModelError as error:
         notices.append(Notice(code="equation_failed", message=f"Only the linear model is scored. {error}"))
         return []
-    return [_run(equation.output, "equation", measured, simulated, True, None)]
+    return [_scored(equation.output, "equation", measured, simulated, True, None)]
 
 
-def _run(
+def _scored(
     name: str,
     model: Literal["linear", "equation"],
     measured: Floats,
     simulated: Floats,
     estimated: bool,
     offset: float | None,
-) -> _Run:
+) -> Prediction:
     known = np.isfinite(measured)
     rmse = float(np.sqrt(np.mean((measured - simulated)[known] ** 2)))
     if not np.isfinite(rmse):
@@ -160,13 +221,4 @@ def _run(
         initial_state="estimated" if estimated else "rest",
         offset=offset,
     )
-    return _Run(score, simulated)
-
-
-def _plot(name: str, time: Floats, measured: Floats, runs: list[_Run]) -> dict[str, Any]:
-    def curve(label: str, values: Floats) -> Curve:
-        rows: Indices = thin(values, DRAWN_POINTS)
-        return Curve(name=label, x=time[rows].tolist(), y=values[rows].tolist())
-
-    curves = [curve(f"{run.score.model}, fit {run.score.fit_percent:.1f} %", run.simulated) for run in runs]
-    return line_plot("The model on another record", "Time (s)", name, [curve("measured", measured), *curves])
+    return Prediction(score, simulated)

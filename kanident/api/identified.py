@@ -24,7 +24,7 @@ from kanident.schema.validation import ModelKind, Validation
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from kanident.analysis.simulation import Simulation
+    from kanident.analysis.simulation import SimulatedResponse
 
 Progress = Callable[[str, float], None]
 Spec = dict[str, Any]
@@ -81,11 +81,11 @@ class Identified(Result):
 
         The settings are `closed_loop_time`, `filter_time`, `set_point`, `input` and `output`.
         """
-        from kanident.analysis.tuning.tune import tune
+        from kanident.present.analyses import tune_with_plots
 
-        return tune(self, parse(TuningRequest, rule=rule, controller=controller, **settings))
+        return tune_with_plots(self, parse(TuningRequest, rule=rule, controller=controller, **settings))
 
-    def simulate(self, time: "ArrayLike", input: Channels, *, model: ModelKind = "auto") -> "Simulation":
+    def simulate(self, time: "ArrayLike", input: Channels, *, model: ModelKind = "auto") -> "SimulatedResponse":
         """The output for a held input, in absolute values, from rest at the operating point."""
         from kanident.analysis.simulation import simulate
 
@@ -102,10 +102,10 @@ class Identified(Result):
         **options: Any,
     ) -> Validation:
         """The model's fit to another record, given as to `identify`."""
-        from kanident.analysis.matching import read_like
-        from kanident.analysis.validation import validate
+        from kanident.analysis.validation import read_like
+        from kanident.present.analyses import validate_with_plots
 
-        return validate(self, *read_like(self, Source(data, time, input, output).read, options), model)
+        return validate_with_plots(self, *read_like(self, Source(data, time, input, output).read, options), model)
 
     @overload
     def export(self, format: Literal["python", "matlab", "latex", "report"], **settings: Any) -> str: ...

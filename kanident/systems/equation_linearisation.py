@@ -2,27 +2,15 @@
 
 import numpy as np
 
-from kanident.schema.base import Notice, Schema
+from kanident.schema.base import Notice
 from kanident.schema.equation import Equation, Term, Variable
 from kanident.schema.errors import ModelError, OptionError
+from kanident.schema.linearisation import Linearisation
 from kanident.schema.result import Root, TransferFunction
 from kanident.systems.equation_simulation import rate_of, resting_inputs, resting_outputs, span
 
 # Central differences over this share of a covered range are right to about ten digits.
 DIFFERENCE = 1e-6
-
-
-class Linearisation(Schema):
-    """The linear model of an equation at one operating point."""
-
-    input: float
-    output: float
-    transfer_function: TransferFunction
-    poles: list[Root]
-    gain: float
-    """The static gain, or the slope per unit of input where the plant integrates."""
-    stable: bool
-    notices: list[Notice]
 
 
 def linearise(equation: Equation, *, input: float | None = None, output: float | None = None) -> Linearisation:

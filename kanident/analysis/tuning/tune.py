@@ -1,30 +1,33 @@
-"""From a result to its gains, with their warnings and plots."""
+"""From a result to its gains, with their warnings and the loop's responses."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from kanident.analysis.tuning.design import Resolution, design
 from kanident.analysis.tuning.loop import open_loop
 from kanident.analysis.tuning.responses import Response, respond
 from kanident.analysis.tuning.rules import parallel_form, series_form
-from kanident.data.thinning import thin
-from kanident.present.plots import line_plot
 from kanident.schema.base import Notice
 from kanident.schema.equation import Equation
 from kanident.schema.errors import ModelError
 from kanident.schema.result import Model, Result
-from kanident.schema.traces import Curve
 from kanident.schema.tuning import DesignModel, Tuning, TuningRequest
 from kanident.systems.equation_linearisation import linearise
 from kanident.systems.paths import input_names, output_names, plant_of, select_one
 from kanident.systems.plant import Plant
 
-DRAWN_POINTS = 600
 # An Ms of 2 bears an error of up to half the response. These leave an error of a tenth, and of three tenths.
 DOUBTFUL_EQUATION_FIT = 90
 POOR_EQUATION_FIT = 70
 
 
-def tune(result: Result, request: TuningRequest) -> Tuning:
+@dataclass(frozen=True)
+class TunedLoop:
+    tuning: Tuning  # without plots
+    setpoint: Response  # to a unit step in the set point
+    load: Response  # to a unit step at the plant's input
+
+
+def tune(result: Result, request: TuningRequest) -> TunedLoop:
     """Gains with their margins and responses, or a ModelError that says why there are none."""
     model = select_one(result, request.input, request.output)
     plant, warnings = _plant(result, model, request.set_point)
@@ -39,7 +42,7 @@ def tune(result: Result, request: TuningRequest) -> Tuning:
     bandwidth = found.robustness.gain_crossover or 1 / (found.closed_loop_time or gains.ti)
     setpoint = respond(loop, loop, 1.0, bandwidth)
     load = respond(loop, plant, 0.0, bandwidth)
-    return Tuning(
+    tuning = Tuning(
         **dict(gains),
         **dict(found.robustness),
         parallel=parallel_form(gains),
@@ -56,11 +59,9 @@ def tune(result: Result, request: TuningRequest) -> Tuning:
         overshoot_percent=max(100 * (setpoint.output.max() - 1), 0.0),
         settling_time=setpoint.settling_time,
         notices=[*warnings, *found.notices],
-        plots={
-            "setpoint": _plot("Response to a unit step in the set point", model.output, setpoint, 1.0),
-            "load": _plot("Response to a unit load step at the plant's input", model.output, load, 0.0),
-        },
+        plots={},
     )
+    return TunedLoop(tuning, setpoint, load)
 
 
 def _plant(result: Result, model: Model, set_point: float | None) -> tuple[Plant, list[Notice]]:
@@ -111,12 +112,3 @@ def _interaction(result: Result, model: Model) -> str:
     else:
         advice = "the further that is from 1, the more the other loops change this one"
     return f"{message} This pair's relative gain is {relative_gain:.3g}: {advice}."
-
-
-def _plot(title: str, output: str, response: Response, target: float) -> dict[str, Any]:
-    rows = thin(response.output, DRAWN_POINTS)
-    curves = [
-        Curve(name="output", x=response.time[rows].tolist(), y=response.output[rows].tolist()),
-        Curve(name="set point", x=[0.0, response.time[-1]], y=[target, target]),
-    ]
-    return line_plot(title, "Time (s)", f"Change in {output}", curves)

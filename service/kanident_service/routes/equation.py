@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from kanident.schema.errors import ModelError
-from kanident.systems.equation_linearisation import Linearisation, linearise
+from kanident.schema.linearisation import Linearisation
+from kanident.systems.equation_linearisation import linearise
 from kanident_service.dependencies import Succeeded
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["models"])

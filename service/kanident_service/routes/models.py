@@ -109,14 +109,14 @@ async def validate_model(
 
 
 def _validate(job: SucceededJob, body: Body, model: ModelKind) -> Validation:
-    from kanident.analysis.matching import read_like
-    from kanident.analysis.validation import validate
+    from kanident.analysis.validation import read_like
+    from kanident.present.analyses import validate_with_plots
 
     def read(fields: Mapping[str, Any]) -> tuple[Experiment, Options]:
         upload = from_thread.run(body.read, fields)
         return upload.record, upload.options
 
-    return validate(job.result, *read_like(job.result, read, body.fields), model)
+    return validate_with_plots(job.result, *read_like(job.result, read, body.fields), model)
 
 
 @router.get("/tuning")
@@ -126,6 +126,6 @@ def tune_controller(job: Succeeded, request: Annotated[TuningRequest, Query()]) 
     Where the rule does not suit the plant, the loop would be unstable or the model is poor, the answer is a problem
     document that says so.
     """
-    from kanident.analysis.tuning.tune import tune
+    from kanident.present.analyses import tune_with_plots
 
-    return tune(job.result, request)
+    return tune_with_plots(job.result, request)

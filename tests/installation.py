@@ -17,7 +17,7 @@ def run_main_job(requirement, folder):
     programs = folder / "venv" / "bin"
     install = [programs / "pip", "install", "--quiet", "--constraint", ROOT / "constraints.txt", requirement]
     subprocess.run(install, cwd=folder, check=True)
-    with Server(folder, program=programs / "kanident", env={"PYTHONPATH": ""}) as server:
+    with Server(folder, command=[programs / "kanident"], env={"PYTHONPATH": ""}) as server:
         job = server.http.post("/v1/jobs", content=CSV, headers=WAIT).json()
         model = job["result"]["models"][0]
         found = [model["parameters"][name]["value"] for name in ("gain", "time_constant")]

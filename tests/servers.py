@@ -93,13 +93,13 @@ class Process:
 class Server(Process):
     """`with Server(folder, api_keys="a,b") as server:` is `kanident serve` with these settings, ready for jobs."""
 
-    def __init__(self, folder, *, env=None, until="/readyz", program=KANIDENT, **settings):
+    def __init__(self, folder, *, env=None, until="/readyz", command=(KANIDENT,), **settings):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         self._until = until
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         variables = environment(**{"workers": 1, "device": "cpu"} | settings) | (env or {})
-        super().__init__([program, "serve", "--port", port], folder, variables)
+        super().__init__([*command, "serve", "--port", port], folder, variables)
 
     def answers(self, path):
         assert self.popen.poll() is None and "could not start" not in self.log, self.log[-4000:]
@@ -121,5 +121,5 @@ class Server(Process):
 
 
 class Worker(Process):
-    def __init__(self, folder, *, env=None, **settings):
-        super().__init__([KANIDENT, "worker"], folder, environment(**{"device": "cpu"} | settings) | (env or {}))
+    def __init__(self, folder, *, env=None, command=(KANIDENT,), **settings):
+        super().__init__([*command, "worker"], folder, environment(**{"device": "cpu"} | settings) | (env or {}))

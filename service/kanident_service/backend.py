@@ -5,7 +5,8 @@ from collections.abc import Callable
 from kanident_service.watcher import Watcher
 from kanident_worker.announcements import listener_for
 from kanident_worker.broker import Publisher
-from kanident_worker.node import Node
+from kanident_worker.node import WorkerNode
+from kanident_worker.pipeline import Pipeline
 from kanident_worker.recovery import Sweeper
 from kanident_worker.settings import Settings
 from kanident_worker.store.claims import Claims
@@ -14,7 +15,7 @@ from kanident_worker.store.jobs import Jobs
 
 
 class Backend:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, pipeline: Pipeline) -> None:
         engine = open_store(settings)
         claims = Claims(engine, settings.lease_seconds)
         self.settings = settings
@@ -22,7 +23,7 @@ class Backend:
         self.listener = listener_for(settings.broker_url)
         self.watcher = Watcher(self.jobs, self.listener)
         self.publisher = Publisher(settings, self.jobs)
-        self.node = None if settings.broker_url else Node(settings, claims, self.listener.address)
+        self.node = None if settings.broker_url else WorkerNode(settings, claims, self.listener.address, pipeline)
         self.stopping = False
         self._sweeper = Sweeper(claims, settings.retention_seconds)
 

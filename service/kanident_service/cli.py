@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from kanident.schema.errors import KanidentError, OptionError
+from kanident_worker.pipeline import LibraryPipeline, Pipeline
 
 
 def _add_worker_arguments(parser: argparse.ArgumentParser, default_workers: str) -> None:
@@ -12,10 +13,9 @@ def _add_worker_arguments(parser: argparse.ArgumentParser, default_workers: str)
     parser.add_argument("--workers", type=int, metavar="N", help=f"worker processes (default: {default_workers})")
     parser.add_argument("--data-dir", metavar="D", help="the folder of the SQLite store (default: kanident-data)")
     parser.epilog = "Further settings come from KANIDENT_* variables: see docs/deployment.md."
-    parser.set_defaults(run=_run_service)
 
 
-def _run_service(args: argparse.Namespace) -> int:
+def _run_service(args: argparse.Namespace, pipeline: Pipeline) -> int:
     from pydantic import ValidationError
 
     from kanident_worker.settings import Settings
@@ -31,7 +31,7 @@ def _run_service(args: argparse.Namespace) -> int:
 
     from kanident_service import serving
 
-    return serving.serve(settings) if args.command == "serve" else serving.work(settings)
+    return serving.serve(settings, pipeline) if args.command == "serve" else serving.work(settings, pipeline)
 
 
 def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
@@ -47,18 +47,22 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
 
     identify = commands.add_parser("identify", help="identify files and print their models")
     if "identify" in arguments[:1]:
-        from kanident_service.identify_command import add_arguments, run
+        from kanident_service.identify_command import add_arguments
 
         add_arguments(identify)
-        identify.set_defaults(run=run)
     return parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, pipeline: Pipeline | None = None) -> int:
+    """The workers of `serve` and `worker` run `pipeline`, which is the library's by default."""
     arguments = sys.argv[1:] if arguments is None else arguments
     args = _parser(arguments).parse_args(arguments)
     try:
-        return int(args.run(args))
+        if args.command == "identify":
+            from kanident_service.identify_files import identify_files
+
+            return identify_files(args)
+        return _run_service(args, pipeline or LibraryPipeline())
     except KanidentError as error:
         print(f"kanident: {error}", file=sys.stderr)
         return 1

@@ -1,4 +1,4 @@
-"""`kanident identify`: files in, models out. The work is imported only once the arguments are read."""
+"""The arguments of `kanident identify`. They stand apart from its work, so that --help loads no numerical code."""
 
 import argparse
 import re
@@ -45,9 +45,3 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         else:
             repeatable = "May be repeated" in help
             options.add_argument(flag, action="append" if repeatable else "store", metavar="X", help=help)
-
-
-def run(args: argparse.Namespace) -> int:
-    from kanident_service.identify_files import identify_files
-
-    return identify_files(args)

@@ -11,7 +11,8 @@ import uvicorn
 
 from kanident_service.backend import Backend
 from kanident_worker.logs import configure_logging
-from kanident_worker.node import Node
+from kanident_worker.node import WorkerNode
+from kanident_worker.pipeline import Pipeline
 from kanident_worker.settings import Settings, SetupError
 from kanident_worker.store.claims import Claims
 from kanident_worker.store.database import open_store
@@ -55,14 +56,14 @@ def _bind(settings: Settings) -> socket.socket:
         raise SetupError(f"Cannot listen: {error.strerror}. Choose another --host or --port.") from error
 
 
-def serve(settings: Settings) -> int:
+def serve(settings: Settings, pipeline: Pipeline) -> int:
     from kanident_service.access import check_exposure
 
     check_exposure(settings)
     configure_logging(settings)
     stop = _event_on(signal.SIGINT, signal.SIGTERM)
     listener = _bind(settings)
-    backend = Backend(settings)
+    backend = Backend(settings, pipeline)
     try:
         backend.start()
         from kanident_service.app import create_app  # while the worker loads torch
@@ -86,13 +87,13 @@ def serve(settings: Settings) -> int:
         backend.stop()
 
 
-def work(settings: Settings) -> int:
+def work(settings: Settings, pipeline: Pipeline) -> int:
     if settings.broker_url is None:
         raise SetupError("A worker needs KANIDENT_BROKER_URL. Without a broker, `kanident serve` runs its own worker.")
     configure_logging(settings)
     stop = _event_on(signal.SIGINT, signal.SIGTERM)
     claims = Claims(open_store(settings), settings.lease_seconds)
-    node = Node(settings, claims, settings.broker_url)
+    node = WorkerNode(settings, claims, settings.broker_url, pipeline)
     node.start()
     while node.alive and not stop.wait(0.5):
         pass

@@ -1,10 +1,24 @@
-"""The seeds that make the stand-in pipeline misbehave. Any other seed below 10,000 is milliseconds of work."""
+"""What the stand-in pipeline does with a job. It reads the behaviour from the name of the record's output."""
 
-HANG = 10_001  # and never reports progress
-HANG_WITH_THE_GIL = 10_002
-KILL_WORKER = 10_003
-REFUSE = 10_004
-RAISE = 10_005
-RAISE_FOR_THE_BATCH = 10_006
-OUT_OF_MEMORY = 10_007
-OUT_OF_MEMORY_IN_A_BATCH = 10_008
+SUCCEED = "succeed"  # at once
+HANG = "hang"  # and never reports progress
+HANG_WITH_THE_GIL = "hang_with_the_gil"
+KILL_WORKER = "kill_worker"
+REFUSE = "refuse"
+RAISE = "raise"
+RAISE_FOR_THE_BATCH = "raise_for_the_batch"
+OUT_OF_MEMORY = "out_of_memory"
+OUT_OF_MEMORY_IN_A_BATCH = "out_of_memory_in_a_batch"
+
+
+def work(seconds):
+    """Reports progress for this long, and then succeeds."""
+    return f"work {seconds}"
+
+
+def seconds_of_work(behaviour):
+    return float(behaviour.removeprefix("work ")) if behaviour.startswith("work ") else 0
+
+
+LONG_SECONDS = 9  # far longer than a test takes to cancel the job
+LONG = work(LONG_SECONDS)

@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,8 +16,12 @@ import psycopg
 import redis
 
 from tests.servers import Process, Server, Worker, eventually, free_port
+from tests.service import behaviours
 
-STAND_IN = {"PYTHONPATH": os.pathsep.join([str(Path(__file__).with_name("stand_in")), str(Path(__file__).parents[2])])}
+STAND_IN = {
+    "command": [sys.executable, "-m", "tests.service.stand_in"],
+    "env": {"PYTHONPATH": str(Path(__file__).parents[2])},
+}
 WAIT = {"Prefer": "wait=60"}
 
 TIME = list(range(60))
@@ -83,12 +88,12 @@ class Postgres(Process):
 class Deployment(contextlib.ExitStack):
     """An API and its worker: embedded, or distributed where PostgreSQL and Redis's program are given."""
 
-    def __init__(self, folder, postgres=None, redis_program=None, *, env=STAND_IN, **settings):
+    def __init__(self, folder, postgres=None, redis_program=None, **settings):
         super().__init__()
         self.folder = folder
         self.postgres = postgres
         self.redis = None
-        self.settings = settings | {"env": env}
+        self.settings = settings | STAND_IN
         with contextlib.ExitStack() as stack:
             if postgres:
                 self.redis = stack.enter_context(Redis(folder, redis_program))
@@ -100,19 +105,20 @@ class Deployment(contextlib.ExitStack):
             self.worker = self.api
         self.http = self.api.http
 
-    def post(self, seed=0, headers=None, **options):
-        return self.http.post("/v1/jobs", content=CSV, params={"seed": seed} | options, headers=headers)
+    def post(self, behaviour=behaviours.SUCCEED, headers=None, **options):
+        content = CSV.replace("t,u,y", f"t,u,{behaviour}")
+        return self.http.post("/v1/jobs", content=content, params={"output_column": 2} | options, headers=headers)
 
-    def submit(self, seed=0, **options):
-        response = self.post(seed, **options)
+    def submit(self, behaviour=behaviours.SUCCEED, **options):
+        response = self.post(behaviour, **options)
         assert response.status_code == 202, response.text
         return response.json()["id"]
 
     def job(self, job_id):
         return self.http.get(f"/v1/jobs/{job_id}").json()
 
-    def running(self, seed):
-        job_id = self.submit(seed)
+    def running(self, behaviour):
+        job_id = self.submit(behaviour)
         eventually(lambda: self.job(job_id)["status"] == "running", explain=lambda: self.worker.log[-4000:])
         return job_id
 

@@ -2,7 +2,8 @@ import pytest
 
 from tests.service.deployments import CSV, WAIT, Deployment, assert_problem
 
-FIRST, SECOND = ({"Authorization": f"Bearer {key}"} for key in ("first-key", "second-key"))
+FIRST = {"Authorization": "Bearer first-key"}
+SECOND = {"Authorization": "Bearer second-key"}
 OPEN = {"/healthz", "/readyz"}
 
 

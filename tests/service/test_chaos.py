@@ -9,12 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
+import pytest
 
 from tests.servers import Server, eventually
-from tests.service.deployments import WAIT, assert_problem, log_lines
+from tests.service.behaviours import LONG, work
+from tests.service.deployments import CSV, WAIT, assert_problem, log_lines
 
 BACKLOG = 200
-MILLISECONDS = 40
 
 
 class Load:
@@ -36,7 +37,7 @@ class Load:
 
     def post(self, key):
         with contextlib.suppress(httpx.TransportError):
-            response = self.service.post(MILLISECONDS, {"Idempotency-Key": str(key)})
+            response = self.service.post(work(0.04), {"Idempotency-Key": str(key)})
             assert response.status_code in (202, 503), response.text
             return response.json().get("id")
 
@@ -98,6 +99,26 @@ def test_no_job_is_lost_or_finished_twice(deploy):
     assert f'kanident_jobs{{status="succeeded"}} {len(load.accepted)}.0' in service.http.get("/metrics").text
 
 
+def test_a_job_of_the_real_pipeline_survives_the_death_of_its_process(tmp_path):
+    with Server(tmp_path, lease_seconds=2) as server:
+        [process] = server.pool()
+
+        def post(headers=None):
+            # The rival network makes the job last long enough to be caught running.
+            return server.http.post("/v1/jobs?compare=mlp", content=CSV, headers=headers).json()
+
+        path = f"/v1/jobs/{post()['id']}"
+        eventually(lambda: server.http.get(path).json()["status"] != "queued")
+        process.kill()
+        job = server.http.get(path, headers={"Prefer": "wait=110"}).json()
+        undisturbed = post(WAIT)
+
+    assert (job["status"], job["attempts"], undisturbed["attempts"]) == ("succeeded", 2, 1)
+    found = job["result"]["models"][0]["transfer_function"]
+    assert found == undisturbed["result"]["models"][0]["transfer_function"]
+    assert [*found["numerator"], *found["denominator"]] == pytest.approx([2, 10, 1], rel=1e-3)  # no noise
+
+
 def test_killing_an_idle_process_does_not_wedge_the_worker(deploy):
     service = deploy()
     kill_pool(service)
@@ -136,8 +157,8 @@ def test_readiness_tells_the_truth_and_jobs_wait_out_each_outage(distributed):
 
 def test_api_processes_share_their_jobs(distributed):
     with Server(distributed.folder, **distributed.settings) as other, ThreadPoolExecutor() as pool:
-        assert other.http.get(f"/v1/jobs/{distributed.submit(200)}", headers=WAIT).json()["status"] == "succeeded"
-        running = distributed.running(9000)
+        assert other.http.get(f"/v1/jobs/{distributed.submit(work(0.2))}", headers=WAIT).json()["status"] == "succeeded"
+        running = distributed.running(LONG)
         waiter = pool.submit(other.http.get, f"/v1/jobs/{running}", headers=WAIT)
         time.sleep(0.2)
         distributed.cancel(running)

@@ -9,10 +9,10 @@ import pytest
 from kanident.schema.job import Job, JobPage, JobSummary
 from tests.servers import eventually
 from tests.service import behaviours
+from tests.service.behaviours import LONG, LONG_SECONDS, SUCCEED, work
 from tests.service.deployments import WAIT, Deployment, assert_problem, how_it_ran, log_lines
 
 QUEUE_LIMIT = 12
-LONG = 9000  # milliseconds, and always cancelled
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def service(tmp_path_factory, servers):
 
 
 def test_a_job_is_accepted_and_then_succeeds(service):
-    accepted = service.post(seed=7)
+    accepted = service.post(work(0.007))
     assert accepted.status_code == 202
     assert (accepted.json()["status"], accepted.json()["result"]) == ("queued", None)
     job = Job.model_validate_json(service.http.get(accepted.headers["Location"], headers=WAIT).content)
@@ -46,7 +46,7 @@ def test_a_wait_that_runs_out_gives_the_unfinished_job(service):
 
 
 def test_events_follow_the_stages_and_end_with_the_job(service):
-    with service.http.stream("GET", f"/v1/jobs/{service.submit(1500)}/events") as stream:
+    with service.http.stream("GET", f"/v1/jobs/{service.submit(work(1.5))}/events") as stream:
         assert stream.headers["Content-Type"].startswith("text/event-stream")
         events = [JobSummary.model_validate_json(line[6:]) for line in stream.iter_lines() if line.startswith("data: ")]
     stages = [stage for stage in dict.fromkeys(event.stage for event in events) if stage not in (None, "prepare")]
@@ -56,15 +56,15 @@ def test_events_follow_the_stages_and_end_with_the_job(service):
 
 
 @pytest.mark.parametrize(
-    ("seed", "status", "code"),
+    ("behaviour", "status", "code"),
     [
         (behaviours.REFUSE, 422, "identification_failed"),
         (behaviours.RAISE, 500, "internal_error"),
         (behaviours.OUT_OF_MEMORY, 500, "out_of_memory"),
     ],
 )
-def test_a_failed_job_says_why_and_does_not_harm_the_next(service, seed, status, code):
-    failed = service.submit(seed)
+def test_a_failed_job_says_why_and_does_not_harm_the_next(service, behaviour, status, code):
+    failed = service.submit(behaviour)
     after = service.submit()
     job = service.finished(failed)
     assert (job["status"], job["error"]["status"], job["error"]["code"], job["result"]) == (
@@ -86,7 +86,7 @@ def test_cancelling_stops_queued_and_running_jobs_without_losing_the_process(ser
         assert [service.cancel(job)["status"] for job in (queued, running)] == ["cancelled", "cancelled"]
         assert waiter.result()["status"] == "cancelled"
     after = Job(**service.finished(service.submit()))
-    assert after.started_at - Job(**service.job(running)).started_at < timedelta(milliseconds=LONG)
+    assert after.started_at - Job(**service.job(running)).started_at < timedelta(seconds=LONG_SECONDS)
     assert how_it_ran(after.model_dump())["pid"] == process
     assert (service.job(queued)["attempts"], service.job(running)["result"]) == (0, None)
 
@@ -107,7 +107,7 @@ def test_deleting_removes_a_job_whatever_its_state(service):
 
 
 def test_pages_hold_every_job_once_newest_first(service):
-    made = [service.finished(service.submit(seed))["id"] for seed in (0, behaviours.REFUSE, 0, 0, 0)]
+    made = [service.finished(service.submit(job))["id"] for job in (SUCCEED, behaviours.REFUSE, *[SUCCEED] * 3)]
     listed = []
     query = {"limit": 2}
     while query.get("cursor", True):
@@ -122,10 +122,11 @@ def test_pages_hold_every_job_once_newest_first(service):
 def test_concurrent_duplicates_make_one_job(service):
     headers = {"Idempotency-Key": "kiln-1"} | WAIT
     with ThreadPoolExecutor(8) as pool:
-        answers = list(pool.map(lambda _: service.post(100, headers).json(), range(8)))
+        answers = list(pool.map(lambda _: service.post(work(0.1), headers).json(), range(8)))
     assert answers == [answers[0]] * 8
     assert (answers[0]["status"], answers[0]["attempts"]) == ("succeeded", 1)
-    assert_problem(service.post(101, headers), 422, "idempotency_key_reused")
+    assert_problem(service.post(work(0.1), headers, seed=1), 422, "idempotency_key_reused")
+    assert_problem(service.post(SUCCEED, headers), 422, "idempotency_key_reused")
 
 
 def test_a_full_queue_refuses_new_jobs_but_not_repeats(service):

@@ -11,6 +11,7 @@ import pytest
 
 from tests.servers import KANIDENT, environment, eventually
 from tests.service import behaviours
+from tests.service.behaviours import LONG, SUCCEED, work
 from tests.service.deployments import Deployment, how_it_ran, log_lines
 
 
@@ -31,7 +32,7 @@ def assert_all_end(processes):
 
 def test_jobs_past_the_time_limit_fail_and_free_the_worker(deploy):
     service = deploy(time_limit_seconds=1)
-    ids = [service.submit(seed) for seed in (0, 9000, 0, behaviours.HANG, 0)]
+    ids = [service.submit(behaviour) for behaviour in (SUCCEED, LONG, SUCCEED, behaviours.HANG, SUCCEED)]
     before, slow, between, hung, after = map(service.finished, ids)
     assert [(job["error"]["code"], job["attempts"]) for job in (slow, hung)] == [("time_limit", 1)] * 2
     assert how_it_ran(before)["pid"] == how_it_ran(between)["pid"] != how_it_ran(after)["pid"]
@@ -53,7 +54,7 @@ def test_finished_jobs_are_deleted_after_the_retention_time(deploy):
 
 def test_sigterm_lets_the_running_job_end_starts_no_other_and_leaves_no_process(deploy):
     service = deploy()
-    running = service.running(2500)
+    running = service.running(work(2.5))
     queued = service.submit()
     processes = family(service.worker)
     with ThreadPoolExecutor() as pool:

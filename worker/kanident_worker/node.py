@@ -17,6 +17,7 @@ from celery.worker import state
 
 from kanident_worker.broker import celery_app
 from kanident_worker.memory_transport import wake_worker
+from kanident_worker.pipeline import Pipeline
 from kanident_worker.settings import Settings
 from kanident_worker.store.claims import Claims
 from kanident_worker.store.database import UNAVAILABLE
@@ -24,29 +25,23 @@ from kanident_worker.store.database import UNAVAILABLE
 log = logging.getLogger(__name__)
 
 
-def _resolve(device: str) -> str:
-    from kanident.estimation.device import resolve_device
-
-    return resolve_device(device)
-
-
-def _check_device(device: str) -> None:
+def _check_device(pipeline: Pipeline, device: str) -> None:
     """Raises at start-up for a GPU that is not there. It asks another process, to keep torch out of this one."""
     if device.startswith("cuda"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            pool.submit(_resolve, device).result()
+            pool.submit(pipeline.resolve_device, device).result()
 
 
-class Node:
-    def __init__(self, settings: Settings, claims: Claims, announce_to: str) -> None:
-        _check_device(settings.device)
+class WorkerNode:
+    def __init__(self, settings: Settings, claims: Claims, announce_to: str, pipeline: Pipeline) -> None:
+        _check_device(pipeline, settings.device)
         self._settings = settings
         self._claims = claims
         self.name = f"{secrets.token_hex(4)}@{socket.gethostname()}"
         app = celery_app(settings)
         app.conf.update(
             include=["kanident_worker.task"],
-            kanident_runner={"settings": settings, "node": self.name, "announce_to": announce_to},
+            kanident_runner={"settings": settings, "node": self.name, "announce_to": announce_to, "pipeline": pipeline},
         )
         self._consuming = threading.Event()
         self._worker = app.WorkController(

@@ -1,4 +1,4 @@
-"""A worker process: claims jobs and runs them through the pipeline. The only module of the service to load torch."""
+"""A worker process: claims jobs and runs them through the pipeline."""
 
 import logging
 import os
@@ -9,14 +9,13 @@ from typing import NoReturn
 
 from pydantic_core import to_json
 
-from kanident import pipeline
 from kanident.data.storage import load_record
-from kanident.estimation.device import resolve_device
 from kanident.schema.options import Options
 from kanident.schema.traces import Identification
 from kanident_worker.announcements import announcer_for
 from kanident_worker.attempt import TICK_SECONDS, Attempt
 from kanident_worker.broker import RECOUNT_SECONDS
+from kanident_worker.pipeline import LoadedJob, Pipeline
 from kanident_worker.settings import Settings
 from kanident_worker.store.claims import Claim, Claims, Success
 from kanident_worker.store.database import UNAVAILABLE, connect
@@ -39,10 +38,11 @@ def _replace_process(reason: str) -> NoReturn:
 
 
 class Runner:
-    def __init__(self, settings: Settings, node: str, announce_to: str) -> None:
+    def __init__(self, settings: Settings, node: str, announce_to: str, pipeline: Pipeline) -> None:
         self._settings = settings
         self._node = node
-        self._device = resolve_device(settings.device)
+        self._pipeline = pipeline
+        self._device = pipeline.resolve_device(settings.device)
         self._batch_size = settings.batch_size or (1 if self._device == "cpu" else GPU_BATCH_SIZE)
         self._claims = Claims(connect(settings), settings.lease_seconds)
         self._announcer = announcer_for(announce_to)
@@ -79,12 +79,12 @@ class Runner:
 
         try:
             batch = [
-                pipeline.Assignment(
+                LoadedJob(
                     load_record(job.record), Options.model_validate_json(job.options), partial(attempt.report, job.id)
                 )
                 for job in claim.jobs
             ]
-            for position, outcome in pipeline.identify_many(batch, device=self._device):
+            for position, outcome in self._pipeline.identify_many(batch, self._device):
                 end(claim.jobs[position].id, outcome)
         except Exception as error:
             faults.add(type(error).__name__)

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 @cache
 def _runner() -> "Runner":
-    from kanident_worker.runner import Runner  # loads torch, which the parent process must not
+    from kanident_worker.runner import Runner  # loads NumPy, so it must follow the limit on threads
 
     return Runner(**current_app.conf.kanident_runner)
 

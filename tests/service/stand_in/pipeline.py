@@ -1,4 +1,4 @@
-"""Stands in for kanident.pipeline and kanident.estimation.device. Its result's one notice says how the job was run."""
+"""A pipeline that needs no torch and fails on demand. Its result's one notice says how the job was run."""
 
 import ctypes
 import json
@@ -6,7 +6,6 @@ import os
 import signal
 import time
 import uuid
-from collections import namedtuple
 
 from kanident.schema.base import Notice
 from kanident.schema.errors import IdentificationError
@@ -14,33 +13,35 @@ from kanident.schema.result import OperatingPoint, Result
 from kanident.schema.traces import Identification, Traces
 from tests.service import behaviours
 
-Job = namedtuple("Job", "record options progress")
-
 
 class OutOfMemoryError(RuntimeError):
     """Like torch's."""
 
 
-def resolve_device(name):
-    return "cuda:0" if name.startswith("cuda") else "cpu"
+class StandInPipeline:
+    def resolve_device(self, name):
+        return "cuda:0" if name.startswith("cuda") else "cpu"
+
+    def warm_up(self, device):
+        pass
+
+    def identify_many(self, jobs, device):
+        if behaviours.RAISE_FOR_THE_BATCH in map(behaviour_of, jobs):
+            raise RuntimeError("the whole batch is spoilt")
+        for position, job in enumerate(jobs):
+            try:
+                yield position, identify(job, len(jobs))
+            except Exception as error:
+                yield position, error
 
 
-def warm_up(device):
-    pass
-
-
-def identify_many(jobs, *, device):
-    if any(job.options.seed == behaviours.RAISE_FOR_THE_BATCH for job in jobs):
-        raise RuntimeError("the whole batch is spoilt")
-    for position, job in enumerate(jobs):
-        try:
-            yield position, identify(job, len(jobs))
-        except Exception as error:
-            yield position, error
+def behaviour_of(job):
+    return job.experiment.outputs[0].name
 
 
 def identify(job, batch_size):
-    match seed := job.options.seed:
+    behaviour = behaviour_of(job)
+    match behaviour:
         case behaviours.HANG:
             time.sleep(3600)
         case behaviours.HANG_WITH_THE_GIL:
@@ -55,15 +56,16 @@ def identify(job, batch_size):
             raise OutOfMemoryError
         case behaviours.OUT_OF_MEMORY_IN_A_BATCH if batch_size > 1:
             raise OutOfMemoryError
+    seconds = behaviours.seconds_of_work(behaviour)
     stages = ["train"] * 10 + ["prune"] * 10 + ["symbolize"] * 10
-    for step, stage in enumerate(stages if 0 < seed < 10_000 else []):
+    for step, stage in enumerate(stages if seconds else []):
         job.progress(stage, step / len(stages))
-        time.sleep(seed / 1000 / len(stages))
-    run = {"seed": seed, "batch": batch_size, "pid": os.getpid(), "nonce": uuid.uuid4().hex}
+        time.sleep(seconds / len(stages))
+    run = {"seed": job.options.seed, "batch": batch_size, "pid": os.getpid(), "nonce": uuid.uuid4().hex}
     result = Result(
         verdict="good",
         notices=[Notice(code="run", message=json.dumps(run))],
-        record=job.record.summary,
+        record=job.experiment.summary,
         operating_point=OperatingPoint(inputs={}, outputs={}),
         models=[],
         fits=[],

@@ -29,7 +29,7 @@ def report_html(result: Result, traces: Traces, name: str | None = None) -> str:
 def _template() -> Template:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"number": _number, "percent": percent, "parameter_rows": parameter_rows, "roots": _roots}
-    return environment.from_string(files("kanident").joinpath("report.html.jinja").read_text("utf-8"))
+    return environment.from_string(files("kanident.present").joinpath("report.html.jinja").read_text("utf-8"))
 
 
 def _number(value: float | None, digits: int = 4) -> str:

@@ -10,8 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kanident.api.client import Client
-    from kanident.api.client_http import JobTimeoutError, ServiceError, UnavailableError
+    from kanident.api.client import Client, JobTimeoutError, ServiceError, UnavailableError
     from kanident.api.identified import Identified, Outcome, Plot
     from kanident.api.local import identify, identify_many
     from kanident.schema.errors import (
@@ -44,8 +43,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "api.client": ("Client",),
-    "api.client_http": ("JobTimeoutError", "ServiceError", "UnavailableError"),
+    "api.client": ("Client", "JobTimeoutError", "ServiceError", "UnavailableError"),
     "api.identified": ("Identified", "Outcome", "Plot"),
     "api.local": ("identify", "identify_many"),
     "schema.options": ("Options",),

@@ -22,6 +22,7 @@ MIN_LEAD_IN = 10
 MIN_DISTINCT = 0.05
 # An initial state has to cut the error to this share before it is believed unasked.
 NEEDED_GAIN = 0.7
+# A few amplitudes need no more rows than this, and the fit then costs the same for any length.
 MAX_FITTED_ROWS = 4000
 # The points of each closer look for a step's time. The first must resolve a hundred cycles of ringing.
 SEARCH_POINTS = (400, 21, 21, 21)

@@ -125,7 +125,7 @@ class Identified(Result):
 
     def plots(self) -> "dict[str, Plot]":
         """Every plot of the job, by name."""
-        return {name: Plot(spec) for name, spec in self._left().plots().items()}
+        return {name: Plot(spec) for name, spec in self._job_files().plots().items()}
 
     def plot(self, name: str = "response") -> "Plot":
         plots = self.plots()
@@ -136,12 +136,12 @@ class Identified(Result):
     def _export(self, format: Format, settings: dict[str, Any]) -> Export:
         request = parse(ExportRequest, format=format, **settings)
         if request.format == "pykan" or request.format == "report":
-            return Export(format, self._left().file(request.format))
+            return Export(format, self._job_files().file(request.format))
         from kanident.present.exports.writers import export_model
 
         return export_model(self, request)
 
-    def _left(self) -> Stored:
+    def _job_files(self) -> Stored:
         if self._stored is None:
             raise ModelError("This result was loaded without its job, so it has no plots, report or checkpoint.")
         return self._stored

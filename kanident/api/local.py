@@ -15,8 +15,9 @@ from kanident.schema.traces import Identification
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-# A batch fills a GPU at about this many records, and holds this many rows in some hundreds of megabytes.
+# A batch fills a GPU at about this many records.
 BATCH_RECORDS = 256
+# This many rows take some hundreds of megabytes.
 BATCH_ROWS = 4_000_000
 
 Reading = tuple[Experiment, Options] | KanidentError

@@ -12,6 +12,7 @@ from kanident.kan.pruning import attribute
 from kanident.schema.arrays import Floats
 from kanident.schema.traces import Drawing, Edge
 
+# About one for each pixel of the box in which an edge is drawn.
 EDGE_POINTS = 48
 
 

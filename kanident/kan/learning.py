@@ -17,18 +17,23 @@ from kanident.kan.training import Samples, Trained, train
 from kanident.schema.arrays import Floats
 from kanident.schema.options import Options
 
-# Addition nodes for lags, as in the paper's first-order network, and a product, as in its second-order one.
+# Addition nodes for real poles, as in the paper's first-order network, and a product, as in its second-order one.
 WIDTH: Width = ((1, 0), (2, 1), (1, 0))
-# A response that needs more lags than this needs a very fine grid, which only one addition node can afford.
+# A response that needs more time offsets (lags) than this needs a very fine grid.
 MANY_LAGS = 128
+# Only one addition node can afford such a grid, so this network has no product and is pruned to its best node.
 WIDE_BAND_WIDTH = ((1, 0), (3, 0), (1, 0))
+# Each grid starts from the last one's curve, so the coarse shape is learned before the detail.
 GRIDS = (3, 6, 12)
+# The weight of the sparsity penalty, under pykan's name: small, so that it ranks nodes and barely bends the curve.
 LAMB = 1e-4
 ITERATIONS = 3  # for each grid; the symbolic stage needs the curve's shape, not its last digits
 NODE_SHARE = 0.35  # of the best node's attribution; training again makes up for the rest
-# The grid stays as it is at this many times the error that noise leaves, or at this share of the response's size.
+# A finer grid has little to gain once the squared error is within this factor of what noise leaves.
 NEAR_FLOOR = 1.5
+# Nor is one needed once the error is this share of the response, as the curve only starts the search.
 CLOSE_ENOUGH = 0.003
+# The finest grid keeps more samples than spline coefficients, so that the samples determine them.
 LAGS_PER_INTERVAL = 1.6
 
 
@@ -71,9 +76,9 @@ class SplineTraining:
     turn = 0
 
     def shape(self, device: str) -> Hashable:
-        o = self.options
-        alone = id(self) if o.optimizer == "lbfgs" else None
-        return len(self.samples.lags), str((o.width, o.grids)), o.spline_order, o.lamb, alone
+        options = self.options
+        alone = id(self) if options.optimizer == "lbfgs" else None
+        return len(self.samples.lags), str((options.width, options.grids)), options.spline_order, options.lamb, alone
 
     @classmethod
     def run(cls, batch: Sequence[Self], device: str) -> list[Learned]:

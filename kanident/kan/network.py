@@ -18,6 +18,7 @@ from kanident.kan import splines
 Width = tuple[tuple[int, int], ...]  # addition and multiplication nodes in each layer
 
 INITIAL_NOISE = 0.3  # pykan's noise_scale
+# Hidden nodes move as they train, and a spline is zero outside its grid, so their grids reach this far from 0.
 HIDDEN_RANGE = 4.0
 
 

@@ -19,9 +19,11 @@ def attribute(network: Kan, activities: Sequence[Activity]) -> list[Tensor]:
     return scores[::-1]
 
 
-def prune(network: Kan, activities: Sequence[Activity], node_share: float, edge_share: float = 0.0) -> Kan:
-    """Masks the hidden nodes that score less than `node_share` of their layer's best, and the edges that score less
-    than `edge_share` of the best edge into their subnode. What they added on average stays, in the edges kept."""
+def prune(network: Kan, activities: Sequence[Activity], node_share: float) -> Kan:
+    """Masks the hidden nodes that score less than `node_share` of their layer's best.
+
+    What they added on average stays, in the edges kept.
+    """
     scores = attribute(network, activities)
     layers = []
     alive = [torch.ones_like(scores[0][..., 0], dtype=torch.bool)]
@@ -29,10 +31,8 @@ def prune(network: Kan, activities: Sequence[Activity], node_share: float, edge_
         by_node = score.sum(2)
         alive.append(by_node >= node_share * by_node.amax(1, keepdim=True))
     alive.append(torch.ones_like(activities[-1].output[..., 0], dtype=torch.bool))
-    for k, (layer, activity, score) in enumerate(zip(network.layers, activities, scores, strict=True)):
-        score = score * alive[k].unsqueeze(2)
-        kept = (score >= edge_share * score.amax(1, keepdim=True)) & alive[k].unsqueeze(2)
-        mask = layer.mask * (kept & layer.to_subnodes(alive[k + 1]).unsqueeze(1))
+    for k, (layer, activity) in enumerate(zip(network.layers, activities, strict=True)):
+        mask = layer.mask * (alive[k].unsqueeze(2) & layer.to_subnodes(alive[k + 1]).unsqueeze(1))
         lost = (activity.edges.mean(-1) * (1 - mask)).sum(1, keepdim=True) / mask.sum(1, keepdim=True).clamp_min(1)
         weights = layer.weights.clone()
         weights[..., :-1] += lost.unsqueeze(-1)  # B-splines sum to one

@@ -71,9 +71,8 @@ def from_multkan(model: MultKAN, like: Kan) -> Kan:
 def fit_lbfgs(network: Kan, samples: Samples, lamb: float, learning_rate: float) -> Trained:
     """One stage as the paper trains it, by MultKAN.fit, on a batch of one."""
 
-    def loss(
-        prediction: Tensor, places: Tensor
-    ) -> Tensor:  # pykan shuffles the points, so each is labelled by its place
+    def loss(prediction: Tensor, places: Tensor) -> Tensor:
+        # pykan shuffles the points, so each is labelled by its place.
         return samples.error(prediction[places[:, 0].argsort()].T.unsqueeze(0))[0, 0]
 
     x = samples.x[0].T
@@ -123,7 +122,8 @@ def checkpoint(networks: Sequence[FixedNetwork]) -> bytes:
             affines = [state[f"symbolic_fun.{layer}.affine"].numpy() for layer in range(len(network.width) - 1)]
             for (layer, source, subnode), fixed in network.edges.items():
                 affines[layer][subnode, source] = fixed[1:]
-            torch.save(state, saved := io.BytesIO())
+            saved = io.BytesIO()
+            torch.save(state, saved)
             for suffix, content in (*constant_files.items(), ("state", saved.getvalue())):
                 files.writestr(zipfile.ZipInfo(f"model_{k}_{suffix}"), content)
     return archive.getvalue()

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from kanident.estimation.device import solve
 
-EVENNESS = 1e-6  # pykan's grid_eps: just enough to keep knots apart, so that they can crowd around a fast lag
+EVENNESS = 1e-6  # pykan's grid_eps: just enough to keep knots apart, so that they can crowd around a quick rise
 
 
 def basis(x: Tensor, knots: Tensor, order: int) -> tuple[Tensor, Tensor]:

@@ -22,7 +22,7 @@ FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-class Fixed(NamedTuple):
+class FixedEdge(NamedTuple):
     """c * name(a x + b) + d."""
 
     name: str
@@ -36,40 +36,40 @@ class Fixed(NamedTuple):
         return self.c * (inner ** int(self.name[2:]) if "^" in self.name else FUNCTIONS[self.name](inner)) + self.d
 
 
-class Node(NamedTuple):
+class HiddenNode(NamedTuple):
     """The amplitude times the product of the factors; with none, a constant."""
 
     amplitude: float
-    factors: tuple[Fixed, ...]
+    factors: tuple[FixedEdge, ...]
 
 
 @dataclass(frozen=True)
 class FixedNetwork:
     width: Width
     arity: int
-    edges: dict[tuple[int, int, int], Fixed]  # by layer, source node and subnode
+    edges: dict[tuple[int, int, int], FixedEdge]  # by layer, source node and subnode
 
 
-def terms_of(modes: Sequence[Mode]) -> list[Node]:
+def terms_of(modes: Sequence[Mode]) -> list[HiddenNode]:
     terms = []
     for mode in modes:
         amplitude = mode.amplitude.real
         factors = []
         if mode.power:
-            factors.append(Fixed("x" if mode.power == 1 else f"x^{mode.power}"))
+            factors.append(FixedEdge("x" if mode.power == 1 else f"x^{mode.power}"))
         if mode.pole:
-            factors.append(Fixed("exp", mode.pole.real))
+            factors.append(FixedEdge("exp", mode.pole.real))
         if mode.pole.imag:
             amplitude, phase = cmath.polar(1j * mode.amplitude)
             if abs(phase) > math.pi / 2:
                 amplitude = -amplitude
                 phase = phase - math.copysign(math.pi, phase)
-            factors.append(Fixed("sin", mode.pole.imag, phase))
-        terms.append(Node(amplitude, tuple(factors)))
+            factors.append(FixedEdge("sin", mode.pole.imag, phase))
+        terms.append(HiddenNode(amplitude, tuple(factors)))
     return terms
 
 
-def network_of(terms: Sequence[Node], delay: float, jump: float) -> FixedNetwork:
+def network_of(terms: Sequence[HiddenNode], delay: float, jump: float) -> FixedNetwork:
     """Dead time is max(t - L, 0) = (t - L + |t - L|) / 2, and a jump at its end is held back by a sgn edge."""
     width = [(1, 0)]
     edges = {}
@@ -77,22 +77,22 @@ def network_of(terms: Sequence[Node], delay: float, jump: float) -> FixedNetwork
     if delay:
         width += [(2 + gated, 0), (1 + gated, 0)]
         for k, name in enumerate(("x", "abs", "sgn")[: 2 + gated]):
-            edges[0, 0, k] = Fixed(name, b=-delay)
-            edges[1, k, k // 2] = Fixed("x", c=0.5)
+            edges[0, 0, k] = FixedEdge(name, b=-delay)
+            edges[1, k, k // 2] = FixedEdge("x", c=0.5)
     layer = len(width) - 1
     constant = sum(term.amplitude for term in terms if not term.factors)
     nodes = sorted((term for term in terms if term.factors), key=lambda term: len(term.factors) > 1)
-    nodes = nodes or [Node(0.0, (Fixed("x"),))]
+    nodes = nodes or [HiddenNode(0.0, (FixedEdge("x"),))]
     if gated:
-        nodes.insert(0, Node(jump, (Fixed("x", d=-0.5),)))
+        nodes.insert(0, HiddenNode(jump, (FixedEdge("x", d=-0.5),)))
     arity = max(2, *(len(term.factors) for term in nodes))
     subnode = 0
     for k, (amplitude, factors) in enumerate(nodes):
-        ones = [Fixed("x", c=0.0, d=1.0)] * (arity - len(factors) if len(factors) > 1 else 0)
+        ones = [FixedEdge("x", c=0.0, d=1.0)] * (arity - len(factors) if len(factors) > 1 else 0)
         for factor in (*factors, *ones):
             edges[layer, int(gated and not k), subnode] = factor
             subnode += 1
-        edges[layer + 1, k, 0] = Fixed("x", c=amplitude, d=0.0 if k else constant)
+        edges[layer + 1, k, 0] = FixedEdge("x", c=amplitude, d=0.0 if k else constant)
     sums = sum(len(term.factors) == 1 for term in nodes)
     return FixedNetwork((*width, (sums, len(nodes) - sums), (1, 0)), arity, dict(sorted(edges.items())))
 

@@ -10,10 +10,13 @@ from torch import Tensor
 from kanident.estimation.least_squares import Point, minimise
 from kanident.kan.network import Activity, Features, Kan
 
-# As in pykan's MultKAN.reg and MultKAN.fit.
+# The default lamb_entropy of pykan's MultKAN.fit.
 ENTROPY_WEIGHT = 2.0
+# Added to an input's spread before dividing by it, as in MultKAN.forward.
 RANGE_OFFSET = 0.1
+# Keeps the entropy's logarithm finite for an empty edge, as in MultKAN.reg.
 SHARE_OFFSET = 1e-4
+# Marquardt's customary start: nearly a Gauss–Newton step.
 INITIAL_DAMPING = 1e-3
 # A step in a hidden edge and a step in what feeds it multiply, which the linear model of a step misses.
 HIDDEN_STIFFNESS = 1e3
@@ -26,14 +29,14 @@ class Samples:
 
     x: Tensor  # (batch, inputs, points)
     target: Tensor  # (batch, rows)
-    operator: Tensor  # (batch, rows, points), or (batch, points) for a diagonal one
+    operator: Tensor  # (batch, rows, points)
 
     def select(self, members: Tensor) -> "Samples":
         return Samples(self.x[members], self.target[members], self.operator[members])
 
     def observe(self, curves: Tensor) -> Tensor:
         """(batch, any, points) to (batch, any, rows)."""
-        return curves * self.operator.unsqueeze(1) if self.operator.dim() == 2 else curves @ self.operator.mT
+        return curves @ self.operator.mT
 
     def error(self, outputs: Tensor) -> Tensor:
         """(batch, 1, points) to (batch, 1)."""
@@ -94,8 +97,10 @@ class Training:
         start = 0
         for layer, activity in zip(network.layers, activities, strict=True) if self.lamb else ():
             value, blocks = penalty_curvature(activity)
-            blocks, size = blocks.flatten(1, 2), blocks.shape[-1]
-            part = slice(start, start := start + blocks.shape[1] * size)
+            size = blocks.shape[-1]
+            blocks = blocks.flatten(1, 2)
+            part = slice(start, start + blocks.shape[1] * size)
+            start = part.stop
             cost = cost.add(value, alpha=self.lamb)
             gradient[:, part].add_((blocks @ layer.weights.flatten(1, 2).unsqueeze(3)).flatten(1), alpha=self.lamb)
             by_edge = hessian[:, part, part].unflatten(2, (-1, size)).unflatten(1, (-1, size))
@@ -128,8 +133,7 @@ class Trained:
     errors: Tensor  # (batch, iterations + 1): the squared error, NaN once a member has stopped
 
 
-def train(network: Kan, samples: Samples, lamb: float, iterations: int, floor: Tensor | None = None) -> Trained:
-    floor = torch.zeros_like(samples.target[:, 0]) if floor is None else floor
+def train(network: Kan, samples: Samples, lamb: float, iterations: int, floor: Tensor) -> Trained:
     problem = Training(network, samples, lamb, floor, network.layers[0].features(samples.x))
     solution = minimise(problem, network.parameters, iterations, INITIAL_DAMPING)
     network = network.with_parameters(solution.parameters)

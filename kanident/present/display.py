@@ -11,8 +11,11 @@ from kanident.schema.tuning import Tuning
 
 _UNITS = {"time_constant": "s", "delay": "s", "natural_frequency": "rad/s"}
 _COLOURS = {"good": "#1a7f37", "doubtful": "#9a6700", "poor": "#cf222e"}
+# As many significant digits as the formulas show.
 MIN_DIGITS = 4
+# A record without noise would otherwise fill the line with rounding error.
 MAX_DIGITS = 10
+# In characters: about four lines of a terminal.
 MAX_FORMULA_LENGTH = 300
 
 

@@ -11,6 +11,7 @@ from kanident.schema.result import OperatingPoint, Verdict
 Format = Literal["python", "matlab", "latex", "state_space", "discrete", "pykan", "report"]
 # Its phase is right to a degree until the delay has turned the signal by a whole cycle, twice what margins need.
 PADE_ORDER = 5
+# At higher orders the polynomials' coefficients are badly conditioned.
 MAX_PADE_ORDER = 12
 FILES: dict[Format, tuple[str, str]] = {
     "python": ("model.py", "text/x-python; charset=utf-8"),

@@ -8,10 +8,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from kanident.schema.errors import OptionError
 
+# A plant test seldom determines more.
 MAX_POLES = 6
+# Inputs, and outputs. Each pair is a path to identify, so the work grows with the square.
 MAX_CHANNELS = 8
+# One more than the paper's networks have.
 MAX_HIDDEN_LAYERS = 2
+# A training step's cost grows with the cube of the number of weights, so a job's network is bounded.
 MAX_LAYER_NODES = 12
+# Intervals of a spline, each of which adds a weight to every edge.
 MAX_GRID = 50
 
 

@@ -11,6 +11,10 @@ from kanident.systems.equation_simulation import rate_of, resting_inputs, restin
 
 # Central differences over this share of a covered range are right to about ten digits.
 DIFFERENCE = 1e-6
+# An input and an output that are both given count as one point of rest within this share of the input's range.
+REST_TOLERANCE = 0.01
+# From the middle of a covered range, in its lengths: just over half, so that the record's own ends count as inside.
+INSIDE_RANGE = 0.51
 
 
 def linearise(equation: Equation, *, input: float | None = None, output: float | None = None) -> Linearisation:
@@ -56,7 +60,7 @@ def _operating_point(equation: Equation, input: float | None, output: float | No
     if not inputs:
         raise ModelError(f"No input holds the output at {output:g}. Give another output, or an input.")
     nearest = inputs[0] if input is None else min(inputs, key=lambda u: abs(u - input))
-    if input is not None and abs(nearest - input) > 0.01 * span(equation, "u"):
+    if input is not None and abs(nearest - input) > REST_TOLERANCE * span(equation, "u"):
         raise ModelError(f"The output rests at {output:g} for input {nearest:g}, not {input:g}. Give just one of them.")
     return nearest, output
 
@@ -85,7 +89,7 @@ def _outside_range(equation: Equation, input: float, output: float) -> list[Noti
     point: dict[Variable, tuple[str, float]] = {"u": ("input", input), "y": ("output", output)}
     for variable, (name, value) in point.items():
         low, high = equation.ranges[variable]
-        if abs(value - (low + high) / 2) > 0.51 * (high - low):  # the record's own ends count as inside
+        if abs(value - (low + high) / 2) > INSIDE_RANGE * (high - low):
             message = f"The record's {name} covered {low:.6g} to {high:.6g}. At {value:.6g} the equation is a guess."
             notices.append(Notice(code="outside_range", message=message))
     return notices

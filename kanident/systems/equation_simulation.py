@@ -10,11 +10,13 @@ from kanident.schema.errors import ModelError
 
 # The error allowed in one step, as a share of the range that the record covered.
 TOLERANCE = 1e-7
-# The integration steps allowed for each row, and besides. The latter take about a second.
+# The integration steps allowed for each row, so that a stiff equation cannot run without end.
 STEPS_PER_ROW = 10
+# Further steps, for long intervals between few rows. They take about a second.
 SPARE_STEPS = 3_000_000
-# Rest is sought within this many covered ranges of their middle, at this many points.
+# Rest is sought within this many covered ranges of their middle: far beyond where the equation can be trusted.
 SEARCH_RANGES = 30
+# The points at which a change of sign is sought. An odd number includes the middle.
 SEARCH_POINTS = 1001
 
 

@@ -27,7 +27,7 @@ def refusal(status, code, **headers):
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr("kanident.api.client_http.time.sleep", taken.append)
+    monkeypatch.setattr("time.sleep", taken.append)
     return taken
 
 

@@ -20,12 +20,13 @@ from kanident.systems.plant import Plant
 from tests.structures.linear.support import STEP, TIME, measured, run
 
 X = (2 * torch.linspace(0, 1, 90, dtype=torch.float64) ** 2 - 1)[None, None]
-SAMPLES = Samples(X, (torch.exp(-2 * X) * torch.sin(6 * X))[:, 0] / 70, torch.full((1, 90), 0.1, dtype=torch.float64))
+SAMPLES = Samples(X, (torch.exp(-2 * X) * torch.sin(6 * X))[:, 0] / 70, 0.1 * torch.eye(90, dtype=torch.float64)[None])
+NO_NOISE = torch.zeros(1, dtype=torch.float64)
 
 
 @pytest.fixture(params=[[1, 5, 1], [1, [0, 6], 1], [1, [2, 1], 3, 1]], ids=str)
 def pair(request, tmp_path):
-    network = train(Kan.create(as_width(request.param), 3, 3, 0).regrid(X, 5), SAMPLES, 1e-4, 3).network
+    network = train(Kan.create(as_width(request.param), 3, 3, 0).regrid(X, 5), SAMPLES, 1e-4, 3, NO_NOISE).network
     with pykan.contained():
         model = pykan.to_multkan(network)
         model.ckpt_path = str(tmp_path)
@@ -87,7 +88,7 @@ def test_pruning_keeps_the_nodes_that_pykan_keeps(pair):
 
 def test_the_penalty_leaves_fewer_nodes():
     start = Kan.create(as_width([1, 8, 1]), 3, 3, 0).regrid(X, 12, 3)
-    plain, sparse = (train(start, SAMPLES, lamb, 12) for lamb in (0.0, 1e-3))
+    plain, sparse = (train(start, SAMPLES, lamb, 12, NO_NOISE) for lamb in (0.0, 1e-3))
     assert plain.errors.nan_to_num(1).min() < 1e-5
     assert sum(compact(prune(sparse.network, sparse.activities, 0.05)).width[1]) < sum(
         compact(prune(plain.network, plain.activities, 0.05)).width[1]

@@ -24,7 +24,9 @@ TEST_LENGTHS = 5
 LAMBDA_FACTOR = 3
 # No step test supports a loop this much quicker than the plant, and rounding would spoil its responses.
 MAX_SPEED_UP = 1e5
+# A fragile loop's closed-loop time grows by this factor, so it ends at most 30 % longer than it must be.
 SLOWING_STEP = 1.3
+# The last try is some fifty times slower than usual. A rule that needs more does not suit the plant.
 SLOWING_STEPS = 16
 
 

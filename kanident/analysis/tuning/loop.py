@@ -9,6 +9,7 @@ from kanident.schema.arrays import Floats
 from kanident.schema.tuning import Gains, Robustness
 from kanident.systems.plant import Plant
 
+# Frequencies 1.5 % apart bracket each crossover, which is then refined.
 POINTS_PER_DECADE = 150
 # This far beyond its corner frequencies, a loop follows its asymptotes.
 CORNER_CLEARANCE = 1000

@@ -11,12 +11,17 @@ import numpy as np
 from kanident.schema.arrays import Floats
 from kanident.systems.plant import Plant
 
+# The customary settling band, as a share of the final value.
 SETTLED = 0.02
+# Time steps for each radian at the crossover frequency, so that holding y over one adds little error.
 POINTS_PER_RADIAN = 40
+# Enough for a smooth plot of the quickest loop.
 MIN_POINTS = 2**11
+# Bounds the time that the FFTs take.
 MAX_POINTS = 2**16
-# A well-tuned loop settles within this many radians of its crossover frequency. A slower one is given more.
+# A well-tuned loop settles within this many radians of its crossover frequency.
 FIRST_SPAN = 25
+# A slower loop is simulated again, three times as long, up to this many times.
 LONGER_SPANS = 5
 # The series are weighted down to this at their end, so that the FFT's wrap-around is its square.
 WINDOW = 1e-6
@@ -31,8 +36,8 @@ class Response:
 
 def respond(loop: Plant, forward: Plant, final: float, bandwidth: float) -> Response:
     """The response of forward / (1 + loop) to a unit step, until some time after it has settled at `final`."""
-    for doubling in range(LONGER_SPANS + 1):
-        span = (FIRST_SPAN / bandwidth + 2 * loop.delay) * 3**doubling
+    for attempt in range(LONGER_SPANS + 1):
+        span = (FIRST_SPAN / bandwidth + 2 * loop.delay) * 3**attempt
         count = int(np.clip(2 ** np.ceil(np.log2(span * bandwidth * POINTS_PER_RADIAN)), MIN_POINTS, MAX_POINTS))
         time = np.linspace(0, span, count)
         output = _solve(loop, forward, time)

@@ -15,8 +15,9 @@ from kanident.systems.equation_linearisation import linearise
 from kanident.systems.paths import input_names, output_names, plant_of, select_one
 from kanident.systems.plant import Plant
 
-# An Ms of 2 bears an error of up to half the response. These leave an error of a tenth, and of three tenths.
+# An Ms of 2 bears an error of up to half the response. This fit, in percent, leaves an error of a tenth.
 DOUBTFUL_EQUATION_FIT = 90
+# This one leaves three tenths, which is most of that margin.
 POOR_EQUATION_FIT = 70
 
 

@@ -24,8 +24,9 @@ from kanident.schema.summary import RecordSummary
 from kanident.schema.traces import Traces
 from kanident.systems.plant import Plant
 
-# Frequencies on one curve, and on all curves together.
+# Frequencies on one curve: one for every two or three pixels.
 MAX_POINTS = 300
+# Frequencies on all curves together, which bounds the size of a plot of many paths.
 MAX_PLOT_POINTS = 5000
 # This far from every corner the curves have met their asymptotes.
 CORNER_MARGIN = 20.0

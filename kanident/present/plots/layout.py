@@ -9,6 +9,7 @@ from kanident.present.plots.marks import FAINT, GREY, INK, MUTED, Spec, Values, 
 from kanident.schema.summary import RecordSummary
 
 VEGA_LITE = "6.4"
+# In pixels: fits the report's column and a notebook's cell.
 WIDTH = 720
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 

@@ -12,6 +12,7 @@ from kanident.present.plots.network import drawn_networks, network_name
 from kanident.schema.result import Network, Result, Stage
 from kanident.schema.traces import Traces
 
+# A stage is some hundred pixels wide, and its curve is smooth.
 MAX_STAGE_POINTS = 40
 MIN_WIDTH = 600  # for the stages' labels
 # The share of a stage's width that is left empty on each side of its curve.

@@ -13,8 +13,9 @@ from kanident.schema.traces import Drawing, Edge, NetworkTrace, Traces
 
 Point = tuple[float, float]
 
-# More networks than this would make a figure too tall to render, and more edges than this too small to read.
+# More networks than this would make a figure too tall to render.
 MAX_NETWORKS = 9
+# More edges than this in a layer would be too small to read.
 MAX_LAYER_EDGES = 24
 MAX_PLOT_EDGES = 400  # at about 1.5 kB each
 STAGE_TITLES = {"trained": "Trained", "pruned": "Pruned", "symbolic": "Symbolic"}
@@ -31,16 +32,25 @@ SHORT_NAMES = {
     "dead_zone": "dead",
 }
 
-# In pixels.
+# From one edge's box to the next, in pixels like all the lengths below.
 PITCH = 56
+# Drawings share a row only if their boxes stay this far apart.
 MIN_PITCH = 38
+# Room for a drawing's title.
 MIN_DRAWING_WIDTH = 110
+# Between drawings in a row.
 DRAWING_GAP = 28
+# Room for a box and the lines to and from it.
 LAYER_HEIGHT = 108
+# More room, in a layer with multiplication nodes.
 PRODUCT_HEIGHT = 24
+# Room for a function's name beside its box.
 NAME_HEIGHT = 14
+# Keeps a shallow network from looking squat.
 MIN_HEIGHT = 290
+# Room for the title and the output's name.
 ABOVE = 68
+# Room for the inputs' names.
 BELOW = 34
 
 

@@ -11,6 +11,7 @@ from kanident.present.plots.marks import Spec
 from kanident.schema.result import Model, Result, Root
 from kanident.schema.traces import Traces
 
+# Bounds the figure's height where there are many paths.
 MAX_PANELS = 16
 
 

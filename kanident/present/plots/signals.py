@@ -13,8 +13,9 @@ from kanident.schema.arrays import Floats, Indices
 from kanident.schema.summary import RecordSummary
 from kanident.schema.traces import Curve
 
-# Two points for each pixel of a panel's width, and a bound on a whole plot of many channels.
+# Two points for each pixel of a panel's width.
 MAX_POINTS = 1500
+# Bounds the size of a plot of many channels.
 MAX_PLOT_POINTS = 4000
 # With more rows than this, dots merge. They would also show thinning, which keeps only extremes, as two stripes.
 MAX_DOTS = 600

@@ -19,7 +19,9 @@ from kanident.systems.equation_simulation import held_input
 TOLERANCE = 1e-6
 # A candidate that needs more integration steps than this for each row is far faster than the record can show.
 STEPS_PER_ROW = 12
+# Further steps, so that a record of few rows can still be simulated.
 SPARE_STEPS = 5000
+# A pause counts as the rows that it lacks, up to this many, which bounds the steps.
 MOST_ROWS = 10_000
 # Picking a shape from the library is a choice too. The best of thirty gains about what a parameter does.
 SHAPE_COST = 1.0

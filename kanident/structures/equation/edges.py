@@ -6,8 +6,9 @@ from kanident.schema.arrays import Floats
 from kanident.schema.equation import Factor, Term, Variable
 from kanident.systems import equation_kernel as kernel
 
-# The weights of an edge into the sum, and of an edge into a multiplication node. A record says less about the latter.
+# The spline weights of an edge into the sum.
 SUM_WEIGHTS = 12
+# Those of an edge into a multiplication node, of which a record says less.
 PRODUCT_WEIGHTS = 6
 
 

@@ -17,7 +17,9 @@ ABSOLUTE_ZERO = -273.15  # °C
 FAR_FROM_ZERO = 30.0
 # This many ranges from its centre, any power is all but a straight line.
 STRAIGHT = 10.0
+# A shape's settings are scanned this many times, each time more closely around the best.
 ZOOMS = 4
+# The points of a scan along each setting, by the number of settings: fewer for two, as they multiply.
 ZOOM_POINTS = {0: 1, 1: 17, 2: 9}
 
 

@@ -21,15 +21,21 @@ from kanident.structures.equation.edges import PRODUCT_WEIGHTS, SUM_WEIGHTS, spl
 from kanident.structures.equation.weak_form import Cells
 from kanident.systems.equation_kernel import VARIABLES
 
+# Each grid is trained twice, as the penalties are set from the error of the round before.
 GRIDS = (3, 3, 6, 6)
+# Cubic, as in the paper.
 SPLINE_ORDER = 3
+# For each round. Training on the simulation error finishes the work.
 ITERATIONS = 15
+# A round ends when an iteration promises less than this share of the loss.
 SLOW_PROGRESS = 0.01
+# Small, as the output is linear in the weights of all edges but the products'.
 INITIAL_DAMPING = 1e-5
-# The penalties, as shares of the squared error so far, so that they fade with the noise: the paper's L1 and entropy,
-# and the second differences that carry an edge smoothly over values that the record skips.
+# The paper's L1 and entropy penalty, as a share of the squared error so far, so that it fades with the noise.
 SPARSITY = 0.005
+# Likewise for the second differences, which carry an edge smoothly over values that the record skips.
 SMOOTHNESS = 0.01
+# Stands in for that squared error before the first round.
 FIRST_ERROR = 0.1
 # A product's edges bend less readily, or they would learn a function of one input from two that move together.
 PRODUCT_STIFFNESS = 10.0
@@ -40,7 +46,7 @@ EDGE_PARAMETERS = 1
 
 
 @dataclass(frozen=True)
-class _Problem:
+class _WeakFormLoss:
     network: Kan
     x: Tensor  # (1, inputs, cells), within [-1, 1]
     features: Features
@@ -181,7 +187,7 @@ class RateNetwork:
         live = self.layer.mask.unsqueeze(-1).expand_as(self.layer.weights).flatten().nonzero()[:, 0]
         quadratic = _quadratic_penalty(self.layer, features, SMOOTHNESS * error)
         lamb = SPARSITY * error if self.losses else 0.0  # an edge that the L1 penalty empties never grows back
-        problem = _Problem(network, self.x, features, self.operator, self.target, live, quadratic, lamb)
+        problem = _WeakFormLoss(network, self.x, features, self.operator, self.target, live, quadratic, lamb)
         solution = minimise(problem, network.parameters[:, live], ITERATIONS, INITIAL_DAMPING)
         history = solution.history[0].cpu().numpy()
         losses = np.sqrt(history[np.isfinite(history)]) * np.linalg.norm(self.cells.target)

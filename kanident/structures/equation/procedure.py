@@ -21,12 +21,15 @@ from kanident.structures.equation.weak_form import WeakForm, smooth_output
 
 StageName = Literal["train", "prune", "retrain", "symbolize", "final"]
 
+# For a network's training on its simulation error.
 ITERATIONS = 15
 # Splines that leave this many times the best squared error so far will not catch up as shapes.
 OUT_OF_REACH = 3.0
+# Symbolizing is slow, so only this many networks get it.
 MOST_SYMBOLIZED = 4
-# No other network can improve on an equation of this few parameters whose residuals are this nearly independent.
+# No other network can improve on an equation of this few parameters, if its residuals are white.
 SHORT = 9
+# Residuals count as white when they are worth this share of as many independent rows.
 WHITE = 0.8
 # Splines absorb some of a slow disturbance, so the rows are worth at least this share of what their residuals say.
 OVERFIT = 0.5

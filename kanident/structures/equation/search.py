@@ -22,8 +22,9 @@ from kanident.structures.equation.stages import report_stages
 from kanident.structures.equation.text import equation_latex, rhs_text
 from kanident.structures.equation.validation import beats_linear, carries_over
 
-# The search sees about this many bins, and the final fit this many.
+# The search simulates many candidates, so it sees only about this many bins.
 SEARCH_BINS = 1000
+# The final fit has one candidate, and can afford this many.
 FINAL_BINS = 20_000
 # The network for y'' has some seventy weights.
 MIN_ROWS = 100
@@ -44,7 +45,8 @@ class EquationSearch:
 def find_equation(record: Experiment, options: Options, linear: Floats, device: str = "cpu") -> EquationSearch:
     """`linear` is the linear model's simulation at every row. With no equation, a notice says why."""
     if obstacle := _obstacle(record):
-        return _none("equation_not_sought", f"No nonlinear equation was sought: {obstacle}")
+        message = f"No nonlinear equation was sought: {obstacle}"
+        return EquationSearch(notices=(Notice(code="equation_not_sought", message=message),))
     rows = _Rows.of(record, linear, options.seed)
     searched = rows.series(rows.training, SEARCH_BINS)
     for attempt in discover(searched, options, device) if np.ptp(searched.output) else ():
@@ -52,7 +54,8 @@ def find_equation(record: Experiment, options: Options, linear: Floats, device: 
             break
         if found := _validated(attempt, searched, rows):
             return found
-    return _NOT_FOUND
+    message = "No nonlinear equation predicts held-out data clearly better, so the linear model stands."
+    return EquationSearch(notices=(Notice(code="no_equation", message=message),))
 
 
 def _validated(attempt: OrderTrial, searched: BinnedExperiment, rows: "_Rows") -> EquationSearch | None:
@@ -74,15 +77,6 @@ def _validated(attempt: OrderTrial, searched: BinnedExperiment, rows: "_Rows") -
     stages, trace = report_stages(attempt, searched, record, rows.training, rows.testing)
     network = Network(output=equation.output, input=equation.input, target="equation", stages=stages)
     return EquationSearch(equation, network, trace, simulated, _notices(equation))
-
-
-def _none(code: str, message: str) -> EquationSearch:
-    return EquationSearch(notices=(Notice(code=code, message=message),))
-
-
-_NOT_FOUND = _none(
-    "no_equation", "No nonlinear equation predicts held-out data clearly better, so the linear model stands."
-)
 
 
 def _obstacle(record: Experiment) -> str | None:
@@ -184,20 +178,21 @@ def _equation(
 
 
 def _notices(equation: Equation) -> tuple[Notice, ...]:
-    (low, high) = equation.ranges["u"]
-    (least, most) = equation.ranges["y"]
-    messages = {
-        "equation_found": (
-            f"A nonlinear equation fits to {equation.fit_percent:.1f} %, the linear model to "
-            f"{equation.linear_fit_percent:.1f} %. It holds for inputs from {low:.4g} to {high:.4g} and outputs from "
-            f"{least:.4g} to {most:.4g}. To tune a loop, linearise it at the operating point."
-        )
-    }
+    low, high = equation.ranges["u"]
+    least, most = equation.ranges["y"]
+    message = (
+        f"A nonlinear equation fits to {equation.fit_percent:.1f} %, the linear model to "
+        f"{equation.linear_fit_percent:.1f} %. It holds for inputs from {low:.4g} to {high:.4g} and outputs from "
+        f"{least:.4g} to {most:.4g}. To tune a loop, linearise it at the operating point."
+    )
+    notices = [Notice(code="equation_found", message=message)]
     if equation.splines:
-        messages["spline_edge"] = (
+        message = (
             f"No physical shape matches the edge on {' or on '.join(equation.splines)}, so it stays a spline: "
             "piecewise in the equation, and a straight line beyond the record's range."
         )
+        notices.append(Notice(code="spline_edge", message=message))
     if equation.delay:
-        messages["equation_delay"] = f"In the equation, u is the input {equation.delay:.4g} s earlier."
-    return tuple(Notice(code=code, message=message) for code, message in messages.items())
+        message = f"In the equation, u is the input {equation.delay:.4g} s earlier."
+        notices.append(Notice(code="equation_delay", message=message))
+    return tuple(notices)

@@ -130,7 +130,9 @@ def _respond(transition: Floats, changes: Floats, starts: Floats, rows: Indices)
             e = transition[4, cell]
             f = transition[5, cell]
             for k in range(len(y)):
-                y[k], v[k] = a * y[k] + b * v[k] + c * changes[k, cell], d * y[k] + e * v[k] + f * changes[k, cell]
+                next_y = a * y[k] + b * v[k] + c * changes[k, cell]
+                v[k] = d * y[k] + e * v[k] + f * changes[k, cell]
+                y[k] = next_y
             cell += 1
         for k in range(len(y)):
             responses[k, place] += y[k] / rows.shape[1]

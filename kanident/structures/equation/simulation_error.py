@@ -11,9 +11,13 @@ from kanident.structures.equation.candidate import EquationFit, TrialEquation, t
 from kanident.structures.equation.edges import has_spline, values_at
 from kanident.structures.equation.sensitivity import Sensitivity, derivatives
 
+# Training starts with Gauss–Newton steps, damped just enough to be solvable.
 LEAST_DAMPING = 1e-12
+# After a failed step the damping is at least this, as less would change nothing.
 FIRST_DAMPING = 1e-6
+# Multiplies the damping after a good step.
 EASE = 0.1
+# Multiplies it after a failed one: steeply, as each failure costs a simulation.
 STIFFEN = 30.0
 # Training ends when a step promises less than this, in units of the log-likelihood.
 NEGLIGIBLE = 0.3

@@ -17,6 +17,7 @@ from kanident.structures.equation.series import BinnedExperiment
 from kanident.structures.equation.simulation_error import total
 from kanident.systems.equation_kernel import VARIABLES, factor_values
 
+# About one for each pixel of the box in which an edge is drawn.
 EDGE_POINTS = 48
 SCORED_ROWS = 5000  # a stage's errors are taken on at most about this many rows
 _DRAWN: dict[str, Literal["trained", "pruned", "symbolic"]] = {

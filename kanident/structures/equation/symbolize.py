@@ -13,8 +13,9 @@ from kanident.structures.equation.simulation_error import restart, train
 
 # An edge is matched again once the others have changed, up to this many times in all.
 PASSES = 3
-# So many of an edge's best matches are trained, for so many iterations.
+# A match's rank is only a prediction, so this many of an edge's best are trained.
 SHORTLIST = 3
+# Each starts close to the spline that it replaces, and needs few iterations.
 ITERATIONS = 8
 # A match that is predicted to lose by more than this, in the criterion's units, is not worth training.
 HOPELESS = 30.0

@@ -11,6 +11,7 @@ from kanident.systems.equation_kernel import factor_values
 Ranges = dict[Variable, tuple[float, float]]
 Number = Callable[[float], sympy.Expr]
 
+# Enough to read. The text has full precision.
 LATEX_DIGITS = 5
 
 

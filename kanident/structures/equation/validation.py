@@ -19,9 +19,11 @@ from kanident.structures.equation.series import BinnedExperiment
 from kanident.structures.equation.simulation_error import prior_of, solve, total, train
 from kanident.systems.equation_kernel import VARIABLES
 
+# The record is cut into this many parts, for cross-validation and for shuffling its input.
 STRETCHES = 10
-# The poles and zeros that a disturbance's filter may have, on residuals in at most this many bins.
+# The poles and zeros that a disturbance's filter may have.
 MEMORIES = (0, 0.25, 0.5, 0.7, 0.8, 0.87, 0.92, 0.95, 0.98, 1)
+# That filter runs on residuals in at most this many bins, which bounds its cost.
 WHITENED_BINS = 1000
 # What the linear model misses must be this share of the output's spread. Sensors are no more linear than that.
 MATERIAL = 0.01
@@ -30,11 +32,13 @@ LINEAR_PARAMETERS = 4  # a gain, a lag, an offset and a start: the least that th
 RUNAWAY = 10.0
 # A law takes at most about this many parameters, a spline included. A longer equation imitates a plant of another form.
 LAW = 16
-# Such an equation is tried on this many shuffles of the input's stretches, this much wider. There it may differ from a
-# linear model by this many times what the record showed: any further, and the linear model is likely the closer.
+# Such an equation is tried on this many shuffles of the input's stretches.
 SHUFFLES = 20
+# They are this much wider than the record's input, as the next test may be.
 WIDER = 1.1
+# There it may differ from a linear model by this many times what the record showed. Further off, it is likely wrong.
 SURPRISE = 2.0
+# For fitting that linear model.
 LINEAR_ITERATIONS = 15
 
 

@@ -16,20 +16,27 @@ from kanident.schema.arrays import Floats, Mask
 from kanident.structures.equation.series import BinnedExperiment
 from kanident.systems.equation_simulation import held_input
 
+# Fewer knots, or test functions, cannot follow a test of several moves.
 MIN_KNOTS = 16
+# Bounds the cost of smoothing the output.
 MAX_KNOTS = 1000
+# Bounds the cost of training: each test function is one row of its least squares.
 MAX_TESTS = 250
+# The quadrature's cells for each knot interval.
 CELLS_PER_KNOT = 4
 # A test function is dropped where it spans a gap in the rows of more than this many knot spacings.
 LONGEST_GAP = 2.0
 # However long it is, a gap takes up at most about this share of the test functions.
 GAP_SHARE = 0.05
-# Dead times are tried up to this share of the record, in this many steps of equal ratio, then finely around the best.
+# Dead times are tried up to this share of the record.
 LONGEST_DELAY = 0.125
+# First in this many steps of equal ratio, since their scale is unknown.
 COARSE_DELAYS = 24
+# Then in this many even steps around the best.
 FINE_DELAYS = 8
-# Against the output's own rate: a dead time that training can remove unaided, and a pole that is plainly unstable.
+# Training can remove a dead time unaided where its product with the output's own rate is below this.
 SHORT_DELAY = 0.2
+# A pole whose real part exceeds this share of that rate is plainly unstable.
 RUNAWAY = 0.05
 
 

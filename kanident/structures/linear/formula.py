@@ -7,7 +7,7 @@ from functools import lru_cache
 import sympy
 
 from kanident.kan.pykan import product_formula
-from kanident.kan.symbolic import Node
+from kanident.kan.symbolic import HiddenNode
 from kanident.schema.result import Expression, TransferFunction
 from kanident.systems.plant import Plant
 
@@ -20,7 +20,7 @@ def rounded(value: float) -> str:
     return f"{mantissa} \\cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
-def formula(terms: Sequence[Node], delay: float, jump: float) -> Expression:
+def formula(terms: Sequence[HiddenNode], delay: float, jump: float) -> Expression:
     text = _write(terms, 0, repr, f"Max(t - {delay!r}, 0)" if delay else "t")
     latex = _write(terms, 1, rounded, f"(t - {rounded(delay)})_+" if delay else "t")
     if delay and jump:
@@ -48,8 +48,8 @@ def _templates(names: tuple[str, ...]) -> tuple[str, str]:
     return sympy.sstr(expression), sympy.latex(expression, symbol_names={s: s.name for s in expression.free_symbols})
 
 
-def _write(terms: Sequence[Node], style: int, number: Callable[[float], str], time: str) -> str:
-    def written(term: Node) -> str:
+def _write(terms: Sequence[HiddenNode], style: int, number: Callable[[float], str], time: str) -> str:
+    def written(term: HiddenNode) -> str:
         values = {"t": time, "a": number(term.amplitude)}
         for k, factor in enumerate(term.factors):
             values |= {f"a{k}": number(factor.a), f"b{k}": number(factor.b)}

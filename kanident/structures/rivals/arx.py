@@ -17,16 +17,23 @@ from kanident.data.experiment import Input
 from kanident.schema.arrays import Floats
 from kanident.structures.rivals.rival import Rival
 
+# High orders let least squares absorb noise on the output, so they are tried too, more sparsely.
 ORDERS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
-# The finest grid has at most this many samples. Each further one has a third as many, down to the fewest.
+# The finest grid has at most this many samples, which bounds the time.
 MOST_SAMPLES = 10_000
+# The coarsest has at least this many, to still show the response.
 FEWEST_SAMPLES = 60
+# Each grid has this many times fewer samples than the last. Fast sampling biases ARX, so several are tried.
 COARSENING = 3
-# Delays are tried up to this share of the record, in this many steps, with a model of this order.
+# Delays are tried up to this share of the record.
 LONGEST_DELAY = 0.3
+# In this many steps of equal ratio, since their scale is unknown.
 DELAYS = 30
+# The delay is chosen with a model of this order, too low to absorb it.
 PROBE_ORDER = 2
+# An order that leaves fewer would fit the noise.
 SAMPLES_PER_PARAMETER = 4
+# Candidates are ranked on at most this many rows, which bounds the time.
 SCORED_ROWS = 5000
 RESOLUTION = 1e-9  # errors below this share of the output's spread are rounding
 

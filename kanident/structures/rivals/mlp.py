@@ -13,9 +13,11 @@ from kanident.structures.rivals.rival import Rival
 
 # The paper uses the first for first-order plants and the second for second-order ones.
 HIDDEN_WIDTHS = (32, 64)
+# The paper's.
 LEARNING_RATE = 1e-3
-# The paper gives neither figure. A fixed count bounds the time for any record.
+# The paper gives no count. A fixed one bounds the time for any record.
 STEPS = 6000
+# Rows in each step, so that a step costs the same for any record. The paper gives no size.
 BATCH = 256
 # The first layer's kinks start spread over the record and this steep.
 FIRST_GAIN = 10.0

@@ -16,7 +16,7 @@ from kanident.structures.equation.candidate import EquationFit, TrialEquation
 from kanident.structures.equation.sensitivity import Sensitivity
 from kanident.structures.equation.series import reduce
 from kanident.systems.equation_simulation import simulate_equation
-from tests.structures.equation.equations import edge, term
+from tests.equations import edge, term
 
 
 def identified(t, y, u, **options):

@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from benchmarks import plants
+from benchmarks.intervals import intervals_hold
 from benchmarks.plants import respond
-from kanident.pipeline import Assignment, identify_many
-from kanident.schema.options import Options
 from kanident.schema.result import Result
 from kanident.systems.plant import Plant
 from tests.structures.linear.support import STEP, TIME, codes, measured, noise, result, run
@@ -16,22 +14,9 @@ PLANT = Plant((2.5,), (12.0, 1.0), 3.0)
 STAIRS = np.array([0, 1, 3, 2, 4, 0.5]).repeat(100)
 
 
-@pytest.mark.parametrize("colour", [0.0, 0.9])
-def test_intervals_hold_the_truth_about_19_times_in_20(colour):
-    cases = [
-        plants.draw("first order, delay", [7, k], test="step", rows=800, noise=0.01, colour=colour) for k in range(100)
-    ]
-    held = []
-    for k, outcome in identify_many([Assignment(case.record(), Options()) for case in cases]):
-        true = cases[k].plant
-        found = outcome.result.models[0].parameters
-        truths = {"gain": true.gain, "time_constant": true.denominator[0], "delay": true.delay}
-        held += [
-            low <= truths[name] <= high
-            for name in truths
-            for low, high in [found[name].ci95 or (0, np.inf) if name in found else (0, 0)]
-        ]
-    assert 0.885 < np.mean(held) < 0.995  # three standard errors of 100 records below 0.95
+@pytest.mark.parametrize("correlation", [0.0, 0.9])
+def test_intervals_hold_the_truth_about_19_times_in_20(correlation):
+    assert 0.885 < np.mean(intervals_hold(correlation)) < 0.995  # three standard errors of 100 records below 0.95
 
 
 def test_the_band_has_the_width_that_theory_gives():

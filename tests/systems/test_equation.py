@@ -9,11 +9,10 @@ import sympy
 from kanident.present.mathml import to_mathml
 from kanident.schema.equation import Equation, Shape
 from kanident.schema.errors import ModelError
-from kanident.systems import equation_kernel as kernel
 from kanident.systems.equation_linearisation import linearise
 from kanident.systems.equation_simulation import rate_of, simulate_equation
 from kanident.systems.plant import Plant
-from tests.structures.equation.equations import edge, equation, term
+from tests.equations import edge, equation, term
 
 TANK = equation(
     1, term(1, edge("u")), term(-2, edge("y", "sqrt")), ranges={"y": (0.5, 4), "u": (1, 4)}, initial_output=1
@@ -34,10 +33,6 @@ def test_the_text_is_the_function_that_is_simulated(shape, centre, scale):
     for y in np.linspace(-2.95, 3.1, 23):
         assert text(y, 0.0, 1.1) == pytest.approx(stored(y, 0.0, 1.1), rel=1e-11, abs=1e-11)
     assert to_mathml(found.latex).startswith("<math")
-
-
-def test_the_kernel_numbers_the_shapes_as_the_schema_lists_them():
-    assert [getattr(kernel, shape.upper()) for shape in kernel.SHAPES] == list(range(len(kernel.SHAPES)))
 
 
 def test_a_linear_equation_gives_the_exact_response_for_any_sampling_and_delay():

@@ -1,4 +1,4 @@
-"""Runs the examples, and the code in the README and the manual's pages on using a model."""
+"""The examples and the docs' snippets run, and the docs describe every notice."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from kanident.estimation.findings import MESSAGES
 from tests.results import ROOT, STEP_FILE
 
 PAGES = ["README.md", "docs/client.md", "docs/tuning.md", "docs/exports.md"]
@@ -18,6 +19,8 @@ PAGES = ["README.md", "docs/client.md", "docs/tuning.md", "docs/exports.md"]
 SET_UP = re.compile(
     r"^\s*(\w+=\S+ )*(\S*/)?(make|git|cd|pip|python3?|docker|source|\.|kanident (serve|worker))( .*)?$", re.M
 )
+# A code is given where its notice is made, or as a key of the messages that become notices.
+NOTICE_CODE = re.compile(r'(?:\bNotice\(\s*code=|\bmessages\[)"(\w+)"')
 
 
 @pytest.fixture
@@ -64,3 +67,11 @@ def test_the_shell_snippets_run(page, folder, server_url, require_program):
     command = [require_program("bash"), "-euo", "pipefail", "-c", curl + script]
     done = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True, timeout=180)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+
+
+def test_every_notice_code_is_documented():
+    sources = [path for package in ("kanident", "worker", "service") for path in (ROOT / package).rglob("*.py")]
+    codes = {code for path in sources for code in NOTICE_CODE.findall(path.read_text(encoding="utf-8"))}
+    assert codes
+    docs = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
+    assert sorted(code for code in {*codes, *MESSAGES} if f"`{code}`" not in docs) == []

@@ -89,9 +89,9 @@ def main() -> None:
         cpu = training(cases, "cpu", 1)
         gpu = training(cases, "cuda", 256)
         for name, keys in {
-            "spline stages": ["Learning"],
-            "symbolic stages": ["Fixing"],
-            "both": ["Learning", "Fixing"],
+            "spline stages": ["SplineTraining"],
+            "symbolic stages": ["SymbolicTraining"],
+            "both": ["SplineTraining", "SymbolicTraining"],
             "whole pipeline": ["all"],
         }.items():
             slow, fast = (sum(spent[key] for key in keys) for spent in (cpu, gpu))

@@ -1,4 +1,4 @@
-"""From bytes to a table to a Record. Free of torch, and the readers load on first use."""
+"""From bytes to a table to an Experiment. Free of torch, and the readers load on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""A table whose rows have times and whose columns have roles becomes a Record."""
+"""A table whose rows have times and whose columns have roles becomes an Experiment."""
 
 from dataclasses import replace
 

@@ -17,7 +17,7 @@ from kanident.schema.errors import OptionError, RecordError
 from kanident.schema.options import MAX_CHANNELS, Options
 
 Channels = ArrayLike | Mapping[str, ArrayLike]
-MAX_NAME_LENGTH = 200
+MAX_NAME_LENGTH = 200  # as for a header in a file
 FORM_KEYS = {"time", "input", "output", "options"}
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from kanident.data import vocabulary
 
-MAX_HEADER_LENGTH = 200
+MAX_HEADER_LENGTH = 200  # holds any tag with its unit, and bounds the time that the patterns take
 UNNAMED_MARK = "#"  # `data#2` is a column of the matrix `data`, whose name says nothing of any one column
 
 _BRACKETED = re.compile(r"(.*?)[\s_]*[(\[{]([^()\[\]{}]*)[)\]}]")

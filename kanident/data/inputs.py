@@ -11,7 +11,7 @@ from kanident.schema.base import Notice
 from kanident.schema.errors import OptionError, RecordError
 from kanident.schema.options import Options
 
-UNLOGGED = Column(position=-1, header="u", values=np.empty(0))
+UNLOGGED = Column(position=-1, header="u", values=np.empty(0))  # gives its name to an input that has no column
 
 
 def build_inputs(

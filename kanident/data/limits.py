@@ -3,14 +3,14 @@
 from kanident.schema.errors import RecordTooLargeError
 
 MEGABYTE = 2**20
-MAX_UPLOAD_BYTES = 128 * MEGABYTE
+MAX_UPLOAD_BYTES = 128 * MEGABYTE  # an upload is held in memory while it is read
 MAX_UNPACKED_BYTES = 256 * MEGABYTE  # of a gzip file, an archive, a workbook or a .mat file
-MAX_ROWS = 4_000_000
-MAX_COLUMNS = 256
+MAX_ROWS = 4_000_000  # over an hour at 1 kHz, or 46 days at 1 Hz
+MAX_COLUMNS = 256  # each column is parsed and examined for a role
 MAX_CELLS = 32_000_000  # 256 MB as float64
 MAX_JSON_VALUES = 12_000_000  # each becomes a Python object
 MAX_READER_BYTES = 2048 * MEGABYTE  # the memory of the process that reads a workbook, a .mat file or large text
-MAX_READER_SECONDS = 120
+MAX_READER_SECONDS = 120  # a file within the other limits is read well within this
 MIN_ROWS = 10  # a gain, a lag, a delay and an offset, twice over, with a fifth of the rows held out
 MAX_MAGNITUDE = 1e30  # instruments write 9.9e37 for an overload, and squares of larger values overflow
 

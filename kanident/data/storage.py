@@ -17,10 +17,10 @@ PREFIX = struct.Struct("<8sII")  # signature, version, length of the header
 FLOAT = np.dtype("<f8")
 
 
-def dump_record(record: Experiment) -> bytes:
-    arrays = [record.time]
-    arrays += [array for signal in record.inputs for array in (signal.times, signal.levels)]
-    arrays += [output.values for output in record.outputs]
+def dump_record(experiment: Experiment) -> bytes:
+    arrays = [experiment.time]
+    arrays += [array for signal in experiment.inputs for array in (signal.times, signal.levels)]
+    arrays += [output.values for output in experiment.outputs]
     header = orjson.dumps(
         {
             "lengths": [len(array) for array in arrays],
@@ -32,11 +32,11 @@ def dump_record(record: Experiment) -> bytes:
                     "to_onset": signal.to_onset,
                     "assumed_time": signal.assumed_time,
                 }
-                for signal in record.inputs
+                for signal in experiment.inputs
             ],
-            "outputs": [{"name": output.name, "unit": output.unit} for output in record.outputs],
-            "summary": record.summary.model_dump(),
-            "notices": [notice.model_dump() for notice in record.notices],
+            "outputs": [{"name": output.name, "unit": output.unit} for output in experiment.outputs],
+            "summary": experiment.summary.model_dump(),
+            "notices": [notice.model_dump() for notice in experiment.notices],
         }
     )
     numbers = [np.ascontiguousarray(array, dtype=FLOAT).data for array in arrays]

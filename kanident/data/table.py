@@ -13,8 +13,8 @@ from kanident.schema.arrays import Floats, Indices
 from kanident.schema.base import Notice
 from kanident.schema.summary import DroppedRows
 
-LISTED_ROWS = 10
-LISTED_COLUMNS = 24
+LISTED_ROWS = 10  # of those dropped for one reason; enough to find the fault in the file
+LISTED_COLUMNS = 24  # keeps an error message readable
 
 # A `date` is a moment in seconds since 1970, a `clock` a time of day in seconds since midnight.
 Kind = Literal["number", "date", "clock", "text"]

@@ -1,4 +1,4 @@
-"""From the bytes of an upload to a Record."""
+"""From the bytes of an upload to an Experiment."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,9 +20,8 @@ from kanident.schema.base import Notice
 from kanident.schema.errors import OptionError, RecordError
 from kanident.schema.options import Options
 
-# Decoding holds the interpreter's lock and much memory, so anything larger is read in another process.
-LARGE_JSON = 8 * MEGABYTE
-LARGE_TEXT = 64 * MEGABYTE
+LARGE_JSON = 8 * MEGABYTE  # more is read in another process: decoding holds the interpreter's lock
+LARGE_TEXT = 64 * MEGABYTE  # more is read in another process: splitting takes much memory
 
 
 def read_record(content: bytes, options: Options | None = None) -> Experiment:
@@ -49,7 +48,7 @@ def read_upload(content: bytes, fields: Mapping[str, Any]) -> tuple[Experiment, 
 
 def read_table(content: bytes, fields: Mapping[str, Any]) -> tuple[Experiment, Options]:
     options = Options.parse(fields)
-    return _first_record([read_text(content)], options), options
+    return _first_experiment([read_text(content)], options), options
 
 
 def read_json(content: bytes, fields: Mapping[str, Any]) -> tuple[Experiment, Options]:
@@ -57,31 +56,31 @@ def read_json(content: bytes, fields: Mapping[str, Any]) -> tuple[Experiment, Op
     if isinstance(document, dict) and "output" in document:
         return read_form(document, fields)
     options = Options.parse(fields)
-    return _first_record(find_tables(document, "json"), options), options
+    return _first_experiment(find_tables(document, "json"), options), options
 
 
 def _read_binary(reader: str, what: str, content: bytes, options: Options) -> tuple[Experiment, Options]:
-    return _first_record(isolated(f"kanident.data.readers.{reader}", what, content), options), options
+    return _first_experiment(isolated(f"kanident.data.readers.{reader}", what, content), options), options
 
 
-def _first_record(tables: list[Table], options: Options) -> Experiment:
+def _first_experiment(tables: list[Table], options: Options) -> Experiment:
     """The record in the first table that holds one. If none does, the first table's fault is the likeliest."""
     faults = []
     for table in tables:
         try:
-            record = _record_in(with_distinct_names(table), options)
+            experiment = _experiment_in(with_distinct_names(table), options)
         except (RecordError, OptionError) as fault:
             faults.append(fault)
             continue
         if len(tables) == 1:
-            return record
+            return experiment
         part = table.part or f"the arrays of {table.rows:,} samples"
         message = f"The file holds several tables, and the record is read from {part}. To use another, send it alone."
-        return replace(record, notices=(Notice(code="several_tables", message=message), *record.notices))
+        return replace(experiment, notices=(Notice(code="several_tables", message=message), *experiment.notices))
     raise faults[0]
 
 
-def _record_in(table: Table, options: Options) -> Experiment:
+def _experiment_in(table: Table, options: Options) -> Experiment:
     table, time = choose_time(table, options)
     timeline = find_timeline(table, time, options)
     return assemble(table, timeline, choose_roles(table, timeline, options), options)

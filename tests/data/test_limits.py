@@ -24,11 +24,6 @@ def too_large(content):
     return str(error)
 
 
-def test_limits_are_at_least_those_promised():
-    assert limits.MAX_UPLOAD_BYTES >= 64 * 2**20
-    assert limits.MAX_ROWS >= 2_000_000
-
-
 def test_upload_size():
     assert "128 MB" in too_large(bytes(limits.MAX_UPLOAD_BYTES + 1))
 

@@ -16,7 +16,7 @@ from kanident.schema.arrays import Indices
 
 SAMPLE_ROWS = 32  # enough for a majority that a few faulty rows cannot sway
 FIRST_ROWS = 2  # the level before the step may be written differently
-MAX_CELL_LENGTH = 80
+MAX_CELL_LENGTH = 80  # no number or date is longer
 
 
 class Cell(Enum):

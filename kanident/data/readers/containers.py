@@ -18,7 +18,7 @@ GZIP = b"\x1f\x8b"
 ZIP = b"PK\x03\x04"
 OLE = b"\xd0\xcf\x11\xe0"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-MAX_ARCHIVE_MEMBERS = 10_000
+MAX_ARCHIVE_MEMBERS = 10_000  # listing an archive makes a Python object of each member
 WORKBOOK_MEMBERS = {"[Content_Types].xml", "mimetype"}
 # An object, or an array of objects or arrays, or a flat array. A log line such as `[12:00:01] 1,2` is none of them.
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:(?:```|//).*\s*(?=[\[{]))?(?:\{\s*["}]|\[\s*[\[{]|\[[^\]]*\]\s*\Z)')

@@ -16,8 +16,8 @@ from kanident.data.time.axis import SECONDS
 Fact = tuple[str, str]  # a name and its value, as written
 
 INTERVALS = (1e-15, 1e9)  # seconds, as for the option sample_time
-MAX_FACTS = 10_000
-MAX_FACT_LENGTH = 120
+MAX_FACTS = 10_000  # bounds the time spent on a long preamble
+MAX_FACT_LENGTH = 120  # a longer cell is prose, not a setting
 # The first number that is not part of a word, so that `CH1:0.001` is 0.001, and its unit.
 _QUANTITY = re.compile(r"(?:^|[\s:=])([-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\W\d]*(?:/s)?)(?:\s|$)")
 
@@ -38,7 +38,9 @@ def facts_around(lines: list[list[str]], start: int, core: list[int]) -> Iterato
 
 def with_facts(table: Table, facts: Iterable[Fact]) -> Table:
     """A column that holds one value throughout states a setting too."""
-    interval = origin = unit = None
+    interval = None
+    origin = None
+    unit = None
     for name, text in (*islice(facts, MAX_FACTS), *_constants(table)):
         key, bracketed = split_unit(name)
         key = words(key)

@@ -19,7 +19,7 @@ from typing import Any
 from kanident.data.limits import MAX_READER_BYTES, MAX_READER_SECONDS, MEGABYTE
 from kanident.schema.errors import KanidentError, RecordError, RecordTooLargeError
 
-MAX_CHILDREN = 2
+MAX_CHILDREN = 2  # each may take MAX_READER_BYTES of memory
 RETIRE_BYTES = 512 * MEGABYTE  # a child that has grown past this is ended, which gives its memory back
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 

@@ -16,12 +16,12 @@ from kanident.data.table import Column, Table, dropped
 from kanident.schema.arrays import Indices, Mask
 from kanident.schema.errors import RecordError
 
-MAX_PREAMBLE_LINES = 2000
-SAMPLE_LINES = 16
+MAX_PREAMBLE_LINES = 2000  # these are examined one by one, which is slow
+SAMPLE_LINES = 16  # spread over the file, to show the rows' usual shape
 SOLID_RUN = 5  # rows of values in a row; a preamble's numbers never line up for so long
-SIDEBAR_ROWS = 24
+SIDEBAR_ROWS = 24  # an oscilloscope writes its settings beside the first rows
 RARE_SHARE = 0.1  # short rows are cut off if they are rare, and otherwise come of columns that end early
-LIKE_ROWS = 50
+LIKE_ROWS = 50  # enough cells to show how a column is usually written
 ADVICE = "Send rows of samples, with a column for each signal."
 
 

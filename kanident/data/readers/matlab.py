@@ -17,7 +17,7 @@ from kanident.data.readers.tree import MAX_DEPTH, find_tables
 from kanident.data.table import Table
 from kanident.schema.errors import RecordError
 
-HEADER_BYTES = 128
+HEADER_BYTES = 128  # fixed by the format; the last two give the byte order
 COMPRESSED = 15  # the type of a version 7 element that holds a zlib stream
 
 

@@ -13,7 +13,7 @@ from kanident.data.time.channels import merge_channels
 from kanident.data.time.clocks import time_candidates
 from kanident.schema.arrays import Mask
 
-MAX_TAGS = 32
+MAX_TAGS = 32  # a column with more distinct texts holds messages, not the names of signals
 
 
 def pivot_tags(table: Table, cells: list[pa.ChunkedArray], keep: Mask) -> Table:

@@ -21,8 +21,8 @@ from kanident.schema.errors import RecordError
 # Among all encodings, a degree sign alone in a file of digits is taken for Chinese. Any bytes are Latin-1.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 CHUNK_CHARACTERS = 2**20  # split at a time, which bounds memory and lets other threads run
-SAMPLE_LINES = 16
-SAMPLE_WIDTH = 2000
+SAMPLE_LINES = 16  # spread over the file; every dialect is tried on them
+SAMPLE_WIDTH = 2000  # characters; a line's start is enough to show its dialect
 READABLE_SHARE = 0.8  # of the numbers that the best dialect reads; tags and notes hold digits too
 MAX_QUOTED_LINES = 4  # a cell of more lines comes of a stray quotation mark
 ALIGNED = " "

@@ -17,8 +17,8 @@ from kanident.data.readers.grid import as_text
 from kanident.data.table import Column, Table, moments_column, named_column, readings
 from kanident.schema.errors import RecordError
 
-MAX_DEPTH = 20
-MAX_NODES = 20_000
+MAX_DEPTH = 20  # far below Python's limit on recursion
+MAX_NODES = 20_000  # bounds the time spent looking for arrays
 NAME_KEYS = ("columns", "column_names", "names", "labels", "headers", "header", "colheaders", "fields")
 LABEL_KEYS = ("label", "name")
 

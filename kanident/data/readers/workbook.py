@@ -14,7 +14,7 @@ from kanident.data.readers.text import read_text
 from kanident.data.table import Table
 from kanident.schema.errors import RecordError, RecordTooLargeError
 
-MAX_SHEETS = 32
+MAX_SHEETS = 32  # each sheet is loaded in full
 
 
 def read_workbook(content: bytes) -> list[Table]:

@@ -10,8 +10,8 @@ from kanident.data.time.timeline import Timeline
 from kanident.schema.arrays import Floats, Indices
 
 MAX_CANDIDATES = 32  # every pair of them is weighed
-STRAIGHT = 1 - 1e-6  # the likeness of a counter or another clock to the time
-LOOK_ROWS = 200
+CLOCK_LIKENESS = 1 - 1e-6  # the likeness of a counter or another clock to the time
+LOOK_ROWS = 200  # spread over a column, these are enough to show what kind it is
 
 
 def find_candidates(table: Table, timeline: Timeline, taken: set[Column]) -> list[Signal]:
@@ -59,6 +59,6 @@ def _is_sidebar(known: Indices, rows: int) -> bool:
 
 
 def _keeps_time(signal: Signal, values: Floats, time: Floats, rows: Indices) -> bool:
-    if len(values) > 2 and max(likeness(values, time), likeness(values, rows.astype(float))) > STRAIGHT:
+    if len(values) > 2 and max(likeness(values, time), likeness(values, rows.astype(float))) > CLOCK_LIKENESS:
         return True
     return says_time(signal.column.header) and (signal.flat or bool((np.diff(values) >= 0).all()))

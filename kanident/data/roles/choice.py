@@ -16,8 +16,8 @@ from kanident.schema.base import Notice
 from kanident.schema.errors import OptionError, RecordError
 from kanident.schema.options import MAX_CHANNELS, Options
 
-SAME = 0.9999  # the likeness of one signal in two units
-NEAR_ZERO = 0.1  # of its range
+SAME_SIGNAL_LIKENESS = 0.9999  # the likeness of one signal in two units
+NEAR_ZERO_SHARE = 0.1  # a response that starts within this share of its range from 0 starts at 0
 
 
 def choose_roles(table: Table, timeline: Timeline, options: Options) -> Roles:
@@ -85,7 +85,7 @@ def _choose_inputs(evidence: RoleScores, free: list[Signal], responses: list[Sig
         )
     others: list[Signal] = []
     for signal in _family(best, free) if best.hint in INPUT_HINTS else []:
-        copy = any(likeness(signal.coarse, other.coarse) > SAME for other in (best, *others))
+        copy = any(likeness(signal.coarse, other.coarse) > SAME_SIGNAL_LIKENESS for other in (best, *others))
         if signal.is_stepped and signal is not response and not copy:
             others.append(signal)
     return sorted([best, *others], key=lambda signal: signal.column.position)
@@ -102,7 +102,7 @@ def _steady_input(free: list[Signal], responses: list[Signal]) -> list[Signal]:
         return []
     # Without a name that says so, a constant is a step from 0 only if it is all there is, or the output's target.
     if steady[0].hint is Hint.SET_POINT:
-        return steady if any(abs(y.values[0]) < NEAR_ZERO * np.ptp(y.values) for y in responses) else []
+        return steady if any(abs(y.values[0]) < NEAR_ZERO_SHARE * np.ptp(y.values) for y in responses) else []
     return steady if steady[0].hint is Hint.NONE and len({*free, *responses}) == 2 else []
 
 
@@ -125,7 +125,7 @@ def _family(member: Signal, signals: list[Signal]) -> list[Signal]:
 
 def _require_one_response(responses: list[Signal], table: Table) -> None:
     unnamed = all(signal.hint is Hint.NONE for signal in responses)
-    if unnamed and any(likeness(responses[0].coarse, signal.coarse) < SAME for signal in responses[1:]):
+    if unnamed and any(likeness(responses[0].coarse, signal.coarse) < SAME_SIGNAL_LIKENESS for signal in responses[1:]):
         raise RecordError(
             f"None of the columns {listing(signal.column for signal in responses)} moves like an input, and their "
             "headers do not say which is the output. Give output_column, and input_column or step_size. "

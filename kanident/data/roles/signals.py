@@ -12,15 +12,15 @@ from kanident.data.table import Column
 from kanident.schema.arrays import Floats, Indices
 
 LOOK_ROWS = 20_000  # a longer record is thinned to this, so that the cost does not grow
-BINS = 512
-LAGS = 2.5 ** np.arange(-1, 8)  # time constants in bins, from none to an integrator
+BINS = 512  # enough to show a response, and few enough to compare every pair of columns
+TIME_CONSTANTS = 2.5 ** np.arange(-1, 8)  # in bins, from none to an integrator
 JUMP_SIGMAS = 6  # a change from row to row that noise does not reach
 FLAT_SHARE = 0.1  # with less of the variance left after averaging, a signal is noise about a level
-ABRUPT = 0.4  # jumps of a sixth of the range; a response with so few levels is rare
-FAR_APART = 0.2  # of the larger level
-STEADY_NOISE = 0.05  # of its level
+MIN_ABRUPTNESS = 0.4  # jumps of a sixth of the range; a response with so few levels is rare
+MIN_LEVEL_GAP = 0.2  # two levels closer than this share of the larger are a flickering last digit
+STEADY_NOISE = 0.05  # the most noise, as a share of its level, on a signal that was held constant
 SPIKE_SHARE = 0.04  # of the rows, the most that may be wild
-TRAVEL = 0.6  # of its range, the distance over which a signal's quickest move is timed
+RISE_SHARE = 0.6  # of its range, the distance over which a signal's quickest move is timed
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Signal:
 
     @property
     def is_abrupt(self) -> bool:
-        return self.abruptness > ABRUPT
+        return self.abruptness > MIN_ABRUPTNESS
 
     @property
     def is_stepped(self) -> bool:
@@ -48,7 +48,7 @@ class Signal:
     @property
     def is_binary(self) -> bool:
         """Switches between two levels far apart, unlike the last digit of a steady reading."""
-        return _two_levels(self.values) and bool(np.ptp(self.values) > FAR_APART * np.abs(self.values).max())
+        return _two_levels(self.values) and bool(np.ptp(self.values) > MIN_LEVEL_GAP * np.abs(self.values).max())
 
     @cached_property
     def reverses(self) -> bool:
@@ -77,7 +77,7 @@ class Signal:
     def rise_rows(self) -> int:
         """Roughly the fewest rows in which it covers most of its range."""
         smooth = _median_of_three(self.values)
-        distance = TRAVEL * np.ptp(self.coarse)
+        distance = RISE_SHARE * np.ptp(self.coarse)
         rows = 1
         while rows < len(smooth) and np.abs(smooth[rows:] - smooth[:-rows]).max() < distance:
             rows += 1 + rows // 3
@@ -98,14 +98,14 @@ def explained(signals: Sequence[Signal]) -> Floats:
     """[i, j]: the share of signal j's variance that signal i accounts for, through the best first-order lag."""
     coarse = np.array([signal.coarse for signal in signals])  # (signals, bins)
     count = coarse.shape[1]
-    kernels = np.exp(-np.arange(count) / LAGS[:, None])
+    kernels = np.exp(-np.arange(count) / TIME_CONSTANTS[:, None])
     spectra = np.fft.rfft(coarse - coarse[:, :1], 2 * count)[:, None] * np.fft.rfft(kernels, 2 * count)
     lagged = np.concatenate([coarse[:, None], np.fft.irfft(spectra)[..., :count]], axis=1)  # (signals, lags, bins)
     shares: Floats = ((_standard(lagged) @ _standard(coarse).T) ** 2).max(axis=1)
     return shares
 
 
-def shakes(x: Signal, y: Signal) -> bool:
+def cross_correlated(x: Signal, y: Signal) -> bool:
     """Whether y's changes follow x's values, at some delay, more than chance allows."""
     count = len(x.values) - 1
     spectra = np.fft.rfft(_standard(np.array([x.values[1:], np.diff(y.values)])), 2 * count)

@@ -17,7 +17,7 @@ EPOCH_DIGITS = 6  # float64 holds today's epoch seconds to the microsecond
 DAY_NUMBERS = ((36526, 55153), (730486, 749113))  # 2000 to 2050, as spreadsheets and MATLAB count days
 MAX_DAY_STEP = 0.05  # about an hour
 MILLISECOND_STEP = 4  # whole numbers that step by this much or more often come from a microcontroller's timer
-LOOK_ROWS = 100
+LOOK_ROWS = 100  # from the middle of a column, enough to show its usual step
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from kanident.data.time.axis import SECONDS, stated_unit
 from kanident.data.time.channels import on_one_clock
 from kanident.schema.options import Options
 
-LOOK_ROWS = 5000
-MOST = 0.9  # of the rows; a clock may restart, repeat or glitch in the rest
+LOOK_ROWS = 5000  # a longer column is sampled, so that the cost does not grow
+REGULAR_SHARE = 0.9  # of the rows; a clock may restart, repeat or glitch in the rest
 EVEN_SHARE = 0.7  # of the intervals within a factor of two of the usual one
 MIN_TICKS = 8  # a column that changes less often is a stepped input
 PARTS = 8  # of a record, each of which a clock covers at the same pace
-PACE_TOLERANCE = 0.1
+PACE_TOLERANCE = 0.1  # lets jitter and a few lost rows pass, but not a response that levels off
 UNIT_TOLERANCE = 0.2  # between two measures of the same time, of which one may be coarse
 
 
@@ -36,11 +36,11 @@ class Pace:
 
     @property
     def ordered(self) -> bool:
-        return max(self.forward, 1 - self.forward) >= MOST
+        return max(self.forward, 1 - self.forward) >= REGULAR_SHARE
 
     @property
     def fine(self) -> bool:
-        return self.changing >= MOST
+        return self.changing >= REGULAR_SHARE
 
 
 def choose_time(table: Table, options: Options) -> tuple[Table, Column | None]:
@@ -94,7 +94,7 @@ def _pace(column: Column) -> Pace | None:
         changing=float(np.mean(middle != 0)),
         even=bool(np.mean(np.abs(moves - 1.25 * step) < 0.75 * abs(step)) >= EVEN_SHARE),
         straight_parts=int(np.sum(np.abs(parts - usual) <= PACE_TOLERANCE * usual + abs(step) * (len(known) < 100))),
-        counts_rows=column.kind == "number" and abs(step) == 1 and bool(np.mean(middle == step) >= MOST),
+        counts_rows=column.kind == "number" and abs(step) == 1 and bool(np.mean(middle == step) >= REGULAR_SHARE),
     )
 
 
@@ -120,7 +120,7 @@ def _keeps_time(column: Column, pace: Pace, first: bool, interval: float | None)
     if interval:
         return steady and (pace.counts_rows or (pace.fine and _unit_of(interval / pace.step) is not None))
     if first or _is_initial(column):  # its steps may be uneven, as a variable-step solver's are
-        return (steady and pace.changing > 1 - MOST) or (first and pace.fine and pace.forward >= MOST)
+        return (steady and pace.changing > 1 - REGULAR_SHARE) or (first and pace.fine and pace.forward >= REGULAR_SHARE)
     # Elsewhere it might be the ramp of an integrator, which is not straight from the first row on.
     return steady and pace.fine and pace.straight_parts == PARTS
 

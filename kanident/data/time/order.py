@@ -11,7 +11,7 @@ from kanident.schema.base import Notice
 COUNTER_RANGES = (2**16, 2**32)  # a microcontroller's timer wraps round at these
 STRAY_INTERVALS = 20  # a time this far from both its neighbours is garbled, not late
 SHUFFLED_SHARE = 0.2  # with more of the rows going back in time, they were never in order
-MAX_RUNS = 50
+MAX_RUNS = 50  # more runs than this are restarts, not pieces of one log joined out of order
 COARSE_SHARE = 0.3  # with more of the times repeated, the clock ticks more slowly than the rows arrive
 
 
@@ -95,7 +95,8 @@ def _single_run(time: Floats) -> Mask:
         if all(earlier[1] <= later[0] for earlier, later in pairwise(spans)):
             return keep
     longest = np.argmax(np.diff(edges))
-    keep[: edges[longest]] = keep[edges[longest + 1] :] = False
+    keep[: edges[longest]] = False
+    keep[edges[longest + 1] :] = False
     return keep
 
 

@@ -14,12 +14,12 @@ from kanident_service.dependencies import authenticate
 from kanident_service.metrics import RequestTimer
 from kanident_service.openapi import describe
 from kanident_service.problems import handle_errors
-from kanident_service.routes import equation, health, jobs, models, page, plots, records
+from kanident_service.routes import health, jobs, models, page, plots, records
 from kanident_service.uploads import warm_up_readers
 from kanident_worker.settings import Settings
 
 _OPEN_ROUTERS = [health.router, page.router]
-_KEYED_ROUTERS = [jobs.router, records.router, plots.router, models.router, equation.router]
+_KEYED_ROUTERS = [jobs.router, records.router, plots.router, models.router]
 
 
 @asynccontextmanager

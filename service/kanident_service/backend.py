@@ -7,11 +7,11 @@ from kanident_worker.announcements import listener_for
 from kanident_worker.broker import Publisher
 from kanident_worker.node import WorkerNode
 from kanident_worker.pipeline import Pipeline
-from kanident_worker.recovery import Sweeper
 from kanident_worker.settings import Settings
 from kanident_worker.store.claims import Claims
 from kanident_worker.store.database import open_store
 from kanident_worker.store.jobs import Jobs
+from kanident_worker.sweeper import Sweeper
 
 
 class Backend:

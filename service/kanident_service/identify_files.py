@@ -75,7 +75,8 @@ def _folders(out: Path, paths: list[str]) -> Iterator[Path]:
     """One for each file, named after it. Names that would clash, also where case is ignored, are numbered."""
     taken = set()
     for path in paths:
-        stem = name = Path(path).stem.strip(".") or "record"
+        stem = Path(path).stem.strip(".") or "record"
+        name = stem
         count = 1
         while name.casefold() in taken:
             count += 1

@@ -45,7 +45,7 @@ _MEANINGS = {
     429: "The queue is full. Try again after `Retry-After` seconds.",
     503: "The service cannot do this now. Try again after `Retry-After` seconds.",
 }
-_FAULTS_LISTED = 5
+_FAULTS_LISTED = 5  # an array may have a fault in every element
 
 log = logging.getLogger(__name__)
 

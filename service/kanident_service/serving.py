@@ -17,7 +17,7 @@ from kanident_worker.settings import Settings, SetupError
 from kanident_worker.store.claims import Claims
 from kanident_worker.store.database import open_store
 
-_REQUEST_DRAIN_SECONDS = 5
+_REQUEST_DRAIN_SECONDS = 5  # short, since the running jobs have ended by then
 _KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep an idle connection, so that they close it first
 
 log = logging.getLogger(__name__)

@@ -24,20 +24,20 @@ from kanident_service.openapi import EXAMPLE_CSV
 
 # Text up to this size takes some milliseconds to read, and is read in a thread.
 SMALL_BYTES = MEGABYTE
-READING_SECONDS = 120
-_MAX_FIELDS = 100
-_MAX_NAME_LENGTH = 200
+READING_SECONDS = 120  # a file within the limits is read well within this
+_MAX_FIELDS = 100  # room for every option, with the columns repeated
+_MAX_NAME_LENGTH = 200  # the name is stored, and sent with every listing of jobs
 _REPEATABLE = ("input_column", "output_column", "compare")
 
 # Uploads wait their turn, the large ones on disk, so memory does not grow with the number of clients.
 _large_readings = anyio.Semaphore(2)
 _small_readings = anyio.Semaphore(2)
-_UNLIMITED = anyio.CapacityLimiter(math.inf)
+_UNLIMITED = anyio.CapacityLimiter(math.inf)  # the semaphores above already limit the readers
 
 
 @dataclass(frozen=True)
 class Upload:
-    record: Experiment
+    experiment: Experiment
     options: Options
     name: str | None
     fingerprint: str
@@ -59,10 +59,10 @@ def _fields(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
 
 def _read(source: bytes | Path, fields: Mapping[str, Any], name: str | None) -> Upload:
     content = source.read_bytes() if isinstance(source, Path) else source
-    record, options = read_upload(content, fields)
+    experiment, options = read_upload(content, fields)
     fingerprint = hashlib.sha256(content)
     fingerprint.update(options.model_dump_json(exclude_defaults=True).encode())
-    return Upload(record, options, name, fingerprint.hexdigest())
+    return Upload(experiment, options, name, fingerprint.hexdigest())
 
 
 async def _read_apart(source: bytes | Path, fields: Mapping[str, Any], name: str | None) -> Upload:

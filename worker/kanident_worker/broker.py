@@ -18,8 +18,9 @@ from kanident_worker.store.jobs import Jobs
 
 TASK = "kanident.identify"
 QUEUE = "kanident"
+# Seconds. A frozen Redis must not hold up a readiness probe or a worker's progress.
 REDIS_TIMEOUTS: dict[str, Any] = {"socket_timeout": 2, "socket_connect_timeout": 2}
-RECOUNT_SECONDS = 1.0
+RECOUNT_SECONDS = 1.0  # the longest that a lost message delays a job
 # A job that overruns is stopped by its own process. Celery's limit is for a process too stuck to do that.
 _HARD_LIMIT_MARGIN_SECONDS = 6
 

@@ -20,8 +20,8 @@ from kanident_worker.settings import Settings
 from kanident_worker.store.claims import Claim, Claims, Success
 from kanident_worker.store.database import UNAVAILABLE, connect
 
-GPU_BATCH_SIZE = 256
-_RENEWALS_PER_LEASE = 4
+GPU_BATCH_SIZE = 256  # one job's matrices are far too small to keep a GPU busy
+_RENEWALS_PER_LEASE = 4  # so that one or two late reports do not make a live process count as dead
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from kanident_worker.logs import configure_logging
 if TYPE_CHECKING:
     from kanident_worker.runner import Runner
 
-_RESTART_PAUSE_SECONDS = 5
+_RESTART_PAUSE_SECONDS = 5  # keeps a process that cannot start from being restarted in a tight loop
 
 log = logging.getLogger(__name__)
 

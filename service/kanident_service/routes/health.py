@@ -14,7 +14,7 @@ from kanident_service.metrics import exposition
 from kanident_service.problems import ApiError, documented
 from kanident_worker.store.database import UNAVAILABLE
 
-_STORE_SECONDS = 3
+_STORE_SECONDS = 3  # a probe must get its answer even when the store hangs
 
 router = APIRouter(tags=["operation"])
 

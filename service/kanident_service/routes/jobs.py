@@ -22,7 +22,7 @@ from kanident_service.uploads import Received, Upload
 from kanident_worker.store.database import UNAVAILABLE
 from kanident_worker.store.jobs import JOB_ID_PATTERN, JobRow, Submission, new_job_id
 
-MAX_WAIT_SECONDS = 300
+MAX_WAIT_SECONDS = 300  # frees the connection of a client that has gone; others ask again
 _KEEP_ALIVE_SECONDS = 15  # proxies close a stream that is silent for long
 
 _WAIT = f"`wait=SECONDS` answers as soon as the job is done, or after that long ({MAX_WAIT_SECONDS} at most)."
@@ -72,14 +72,14 @@ async def _until_done(backend: Backend, row: JobRow, changed: Event, seconds: fl
 
 
 def _store(backend: Backend, job_id: str, owner: str, upload: Upload, key: str | None) -> JobRow:
-    record = upload.record
+    experiment = upload.experiment
     options = upload.options
     submission = Submission(
         id=job_id,
         owner=owner,
-        record=dump_record(record),
+        record=dump_record(experiment),
         options=options.model_dump_json(exclude_defaults=True),
-        samples=len(record.time) * (len(record.inputs) + len(record.outputs)),
+        samples=len(experiment.time) * (len(experiment.inputs) + len(experiment.outputs)),
         # These take seconds or minutes each, which would use up a whole batch's time.
         alone=options.optimizer != "lm" or options.nonlinear or bool(options.compare),
         name=upload.name,
@@ -89,7 +89,7 @@ def _store(backend: Backend, job_id: str, owner: str, upload: Upload, key: str |
     row = backend.jobs.submit(submission, backend.settings.queue_limit)
     if row.id == job_id:
         backend.publisher.publish(job_id)
-        log.info("Job accepted", extra={"job_id": job_id, "rows": len(record.time)})
+        log.info("Job accepted", extra={"job_id": job_id, "rows": len(experiment.time)})
     return row
 
 

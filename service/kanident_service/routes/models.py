@@ -1,4 +1,4 @@
-"""Using a job's model: export, simulate, validate and tune.
+"""Using a job's model: export, simulate, validate, tune and linearise.
 
 The numerical modules are imported on first use, which keeps SciPy out of the service's start-up.
 """
@@ -16,7 +16,9 @@ from pydantic import ConfigDict, Field, ValidationError
 from kanident.data.experiment import Experiment
 from kanident.present.report import report_html
 from kanident.schema.base import Notice, Schema
+from kanident.schema.errors import ModelError
 from kanident.schema.export import FILES, Discrete, Export, ExportRequest, StateSpace
+from kanident.schema.linearisation import Linearisation
 from kanident.schema.options import MAX_CHANNELS, Options
 from kanident.schema.tuning import Tuning, TuningRequest
 from kanident.schema.validation import ModelKind, Validation
@@ -114,7 +116,7 @@ def _validate(job: SucceededJob, body: Body, model: ModelKind) -> Validation:
 
     def read(fields: Mapping[str, Any]) -> tuple[Experiment, Options]:
         upload = from_thread.run(body.read, fields)
-        return upload.record, upload.options
+        return upload.experiment, upload.options
 
     return validate_with_plots(job.result, *read_like(job.result, read, body.fields), model)
 
@@ -129,3 +131,20 @@ def tune_controller(job: Succeeded, request: Annotated[TuningRequest, Query()]) 
     from kanident.present.analyses import tune_with_plots
 
     return tune_with_plots(job.result, request)
+
+
+@router.get("/linearization")
+def linearize_equation(
+    job: Succeeded,
+    input: Annotated[float | None, Query(description="Linearise where the plant rests at this input.")] = None,
+    output: Annotated[float | None, Query(description="Linearise where the plant rests at this output.")] = None,
+) -> Linearisation:
+    """The nonlinear equation's transfer function for small moves around a point of rest.
+
+    Give the input or the output. With neither, the point is the record's first output.
+    """
+    from kanident.systems.equation_linearisation import linearise
+
+    if job.result.equation is None:
+        raise ModelError("This result has no nonlinear equation. Use its transfer function, or send nonlinear=true.")
+    return linearise(job.result.equation, input=input, output=output)

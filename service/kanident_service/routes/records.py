@@ -24,5 +24,5 @@ class Preview(RecordSummary):
 @router.post("/preview", openapi_extra=UPLOAD)
 def preview_record(upload: Uploaded) -> Preview:
     """Takes what `POST /v1/jobs` takes, and starts no job."""
-    record = upload.record
-    return Preview(**dict(record.summary), notices=list(record.notices), plot=preview_plot(record))
+    experiment = upload.experiment
+    return Preview(**dict(experiment.summary), notices=list(experiment.notices), plot=preview_plot(experiment))

@@ -10,7 +10,7 @@ from sqlalchemy import Engine, bindparam, case, delete, insert, select, update
 from kanident_worker.store.jobs import JobRow
 from kanident_worker.store.tables import Now, jobs, records, results, workers
 
-MAX_ATTEMPTS = 3
+MAX_ATTEMPTS = 3  # a job may lose its worker by chance, but hardly three times
 _DELETED_AT_ONCE = 500  # keeps the transaction, and so the wait of other writers, short
 
 

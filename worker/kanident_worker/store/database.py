@@ -13,7 +13,7 @@ from kanident_worker.settings import Settings, SetupError
 UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
 
 _SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=16777216")
-_ADVISORY_LOCK = int.from_bytes(b"kanident")
+_ADVISORY_LOCK = int.from_bytes(b"kanident")  # any 64-bit key that other users of the database will not take
 
 
 def connect(settings: Settings) -> Engine:

@@ -23,7 +23,7 @@ from tests.servers import Server, eventually
 
 
 def training(cases: Sequence[plants.Case], device: str, batch_size: int) -> Counter[str]:
-    """Seconds in the spline stages, in the symbolic stages, and in all; and the plants recovered."""
+    """Seconds in the spline stages and in all; and the plants recovered."""
     spent: Counter[str] = Counter()
     run = batching._run
 
@@ -43,7 +43,7 @@ def training(cases: Sequence[plants.Case], device: str, batch_size: int) -> Coun
                 for k, outcome in pipeline.identify_many(work[first : first + batch_size], device=device)
             }
         spent["all"] = time.perf_counter() - start  # type: ignore[assignment]
-    spent["recovered"] = sum(case.recovered(plants.plant_of(found[k].result)) for k, case in enumerate(cases))
+    spent["recovered"] = sum(case.recovered(plants.detailed_of(found[k].result)) for k, case in enumerate(cases))
     return spent
 
 
@@ -88,13 +88,9 @@ def main() -> None:
         cases = plants.mixed(256, 100)
         cpu = training(cases, "cpu", 1)
         gpu = training(cases, "cuda", 256)
-        for name, keys in {
-            "spline stages": ["SplineTraining"],
-            "symbolic stages": ["SymbolicTraining"],
-            "both": ["SplineTraining", "SymbolicTraining"],
-            "whole pipeline": ["all"],
-        }.items():
-            slow, fast = (sum(spent[key] for key in keys) for spent in (cpu, gpu))
+        for name, key in {"spline stages": "SplineTraining", "whole pipeline": "all"}.items():
+            slow = cpu[key]
+            fast = gpu[key]
             print(f"{name}: {slow:.2f} s on one core, {fast:.3f} s on the GPU, ratio {slow / fast:.1f}")
         print(f"recovered of 256: {cpu['recovered']} on the CPU, {gpu['recovered']} on the GPU", flush=True)
     if "worker" in parts:

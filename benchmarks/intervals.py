@@ -1,38 +1,38 @@
-"""How often the 95 % intervals of gain, time constant and dead time hold the truth."""
+"""How often each 95 % interval holds the truth, under each kind of disturbance."""
+
+import argparse
+from collections import Counter
 
 from benchmarks import plants
 from kanident.pipeline import Assignment, identify_many
 from kanident.schema.options import Options
 
-RECORDS = 100  # so that a share near 95 % is known to about 2 %
+KINDS = ("white", *plants.DISTURBANCES)
 
 
-def intervals_hold(correlation: float) -> list[bool]:
-    """For each parameter of each record, under noise with this correlation from row to row."""
-    cases = [
-        plants.draw("first order, delay", [7, k], test="step", rows=800, noise=0.01, colour=correlation)
-        for k in range(RECORDS)
-    ]
-    held = []
+def coverage(kind: str, count: int, seed: int) -> dict[str, float]:
+    """For each parameter on its own. One that is missing, or that has no bounds, counts as a miss."""
+    cases = [plants.disturbed("first order, delay", kind, [seed, k]) for k in range(count)]
+    held: Counter[str] = Counter()
     for position, outcome in identify_many([Assignment(case.record(), Options()) for case in cases]):
         if isinstance(outcome, Exception):
             raise outcome
         plant = cases[position].plant
         found = outcome.result.models[0].parameters
         for name, truth in {"gain": plant.gain, "time_constant": plant.denominator[0], "delay": plant.delay}.items():
-            if name not in found:
-                held.append(False)
-            else:
-                low, high = found[name].ci95 or (0, float("inf"))
-                held.append(bool(low <= truth <= high))
-    return held
+            interval = found[name].ci95 if name in found else None
+            held[name] += interval is not None and interval[0] <= truth <= interval[1]
+    return {name: number / count for name, number in held.items()}
 
 
 def main() -> None:
-    print("| Noise | Intervals that hold the truth |\n|---|--:|")
-    for name, correlation in ("White", 0.0), ("Correlated", 0.9):
-        held = intervals_hold(correlation)
-        print(f"| {name} | {sum(held)} of {len(held)} |", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=100)
+    seed = parser.parse_args().seed
+    print("| Disturbance | Gain | Time constant | Dead time |\n|---|--:|--:|--:|")
+    for kind in KINDS:
+        shares = " | ".join(f"{100 * share:.0f} %" for share in coverage(kind, 200, seed).values())
+        print(f"| {kind} | {shares} |", flush=True)
 
 
 if __name__ == "__main__":

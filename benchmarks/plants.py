@@ -1,7 +1,7 @@
 """Seeded test records whose true plant is known, for benchmarks and tests."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -97,6 +97,10 @@ def plant_of(result: Result, k: int = 0) -> Plant:
     return paths.plant_of(result.models[k])
 
 
+def detailed_of(result: Result) -> Plant:
+    return paths.plant_of(result.models[0], detailed=True)
+
+
 def respond(plant: Plant, time: Floats, held: Floats) -> Floats:
     moves = np.diff(held, prepend=held[0])
     return plant.respond(time, time[moves != 0], moves[moves != 0])
@@ -145,6 +149,25 @@ def draw(
     deviation = float(np.ptp(clean)) * (rng.choice(NOISE_LEVELS) if noise is None else noise) * (1 - colour**2) ** 0.5
     output = clean + rng.uniform(-5, 5) * np.ptp(clean) + lfilter([1], [1, -colour], rng.normal(0, deviation, rows))
     return Case(f"{family}; {test}", plant, time, held, output, deviation, colour)
+
+
+DISTURBANCES = ("correlated", "drift", "wander", "cycle", "load step")
+
+
+def disturbed(family: str, kind: str, seed: list[int]) -> Case:
+    """One step or several with 1 % of noise, while something that is not logged moves the output too."""
+    rng = np.random.default_rng([*seed, 1])
+    test = str(rng.choice(["step", "step", "doublet", "steps"]))
+    case = draw(family, seed, test=test, rows=800, noise=0.01, colour=0.9 * (kind == "correlated"))
+    share = case.time / case.time[-1]
+    course = {
+        "drift": rng.uniform(0.05, 0.3) * share,
+        "wander": rng.uniform(0.02, 0.1) * np.cumsum(rng.normal(size=len(share))) / len(share) ** 0.5,
+        "cycle": rng.uniform(0.02, 0.1) * np.sin(2 * np.pi * (rng.uniform(2, 8) * share + rng.random())),
+        "load step": rng.uniform(0.1, 0.4) * Plant((1.0,), (0.03, 1.0)).step(share - rng.uniform(0.7, 0.9)),
+    }.get(kind, 0 * share)
+    height = np.ptp(respond(case.plant, case.time, case.input))
+    return replace(case, output=case.output + rng.choice([-1, 1]) * height * course)
 
 
 def mixed(count: int, seed: int, families: tuple[str, ...] = tuple(COMMON)) -> list[Case]:

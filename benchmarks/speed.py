@@ -28,7 +28,7 @@ def beside_scipy(http: httpx.Client, count: int, seed: int) -> None:
         middle = time.perf_counter()
         rival = scipy_search.identify(case.time, case.input, case.output)
         end = time.perf_counter()
-        found = plants.plant_of(Result.model_validate(job["result"]))
+        found = plants.detailed_of(Result.model_validate(job["result"]))
         rows.append((middle - start, end - middle, case.recovered(found), case.recovered(rival)))
     ours, theirs, we_recovered, they_recovered = np.array(rows[1:]).T  # the first warms both up
     for name, seconds, recovered in (("kanident", ours, we_recovered), ("SciPy", theirs, they_recovered)):
@@ -55,7 +55,7 @@ def beside_pandas(server: Server, seed: int) -> None:
             pd.read_csv(io.BytesIO(content))
             ours.append(middle - start)
             theirs.append(time.perf_counter() - middle)
-            assert case.recovered(plants.plant_of(Result.model_validate(job["result"])))
+            assert case.recovered(plants.detailed_of(Result.model_validate(job["result"])))
         ratios = np.divide(ours, theirs)
         times = f"median {np.median(ours):.2f} s, pandas {np.median(theirs):.3f} s"
         print(f"{rows} rows: {times}, ratio {np.median(ratios):.1f}; in turn {np.round(ratios, 1).tolist()}")

@@ -9,7 +9,7 @@ import numpy as np
 from kanident.data import record_from_arrays
 from kanident.data.experiment import Experiment, Output
 from kanident.estimation.batching import Procedure, perform, run_together
-from kanident.estimation.bins import gather, lay_out
+from kanident.estimation.bins import lay_out
 from kanident.estimation.device import one_thread
 from kanident.estimation.input_glitches import without_input_glitches
 from kanident.estimation.scaling import scale
@@ -18,11 +18,11 @@ from kanident.present.assembly import assemble
 from kanident.present.outputs import OutputEstimate
 from kanident.schema.options import Options
 from kanident.schema.traces import Identification
+from kanident.structures.equation import find_equation
 from kanident.structures.linear.constraints import Constraints
 from kanident.structures.linear.deconvolution import reduce
-from kanident.structures.linear.final import finish
+from kanident.structures.linear.estimate import refine, symbolize
 from kanident.structures.linear.modes import StepCurve
-from kanident.structures.linear.search import search
 from kanident.structures.rivals import compare
 from kanident.systems.plant import Plant
 
@@ -51,7 +51,7 @@ def identify_many(
     """Trains the jobs as one batch, and yields each one's position and outcome as it ends."""
     outcomes = run_together([_identify(job, device) for job in jobs], device)
     for _ in jobs:
-        with one_thread():
+        with one_thread(), np.errstate(all="ignore"):  # candidates that overflow are tried, and lose
             outcome = next(outcomes)
         yield outcome
 
@@ -73,15 +73,13 @@ def _identify(job: Assignment, device: str) -> Procedure[Identification]:
     equation = None
     if options.nonlinear:
         announce("nonlinear", 0)
-        from kanident.structures.equation import find_equation  # loads a compiler, which most jobs do not need
-
         equation = find_equation(experiment, options, estimates[0].simulated(), device)
     rivals = []
     if options.compare:
         announce("compare", 2 * options.nonlinear)
         rivals = compare(experiment, options, device)
-    initial_inputs = [drive.initial for drive in estimates[0].constraints.series.drives]
-    return assemble(experiment, initial_inputs, [estimate.report() for estimate in estimates], equation, rivals)
+    inputs = estimates[0].linear.constraints.inputs
+    return assemble(experiment, inputs, [estimate.report() for estimate in estimates], equation, rivals)
 
 
 def _identify_output(
@@ -89,29 +87,29 @@ def _identify_output(
 ) -> Procedure[OutputEstimate]:
     # Prepare: scale the signals, and turn the test, whatever its input, into samples of the step response.
     announce("prepare", 0.0)
-    series = scale(experiment, output, options.seed)
-    constraints = Constraints(series, options, tuple(source.to_onset for source in experiment.inputs) or ("never",))
-    layout = lay_out(series)
-    bins = gather(series, ~series.suspects & ~series.held_out, layout.search_edges)
-    convolution = reduce(series, layout, bins, constraints.transients[0])
+    scaled = scale(experiment, output, options.seed)
+    constraints = Constraints.of(experiment, scaled, options)
+    layout = lay_out(scaled)
+    bins = layout.search_bins(~scaled.suspects & ~scaled.held_out)
+    convolution = reduce(scaled, layout, bins, constraints.transients[0])
 
     # Train and prune: a KAN for each input learns its step response.
     announce("train", 0.1)
     networks = yield from perform([SplineTraining(samples, options) for samples in convolution.samples])
 
-    # Symbolize: the modes of the learned curves start a search for the simplest formula.
+    # Symbolize: the modes of the learned curves start a search for the likeliest plant and disturbance.
     announce("symbolize", 0.4)
     began = time.perf_counter()
     pairs = zip(convolution.samples, networks, strict=True)
     curves = [StepCurve(samples.lags, network.stages[-1].response) for samples, network in pairs]
-    choice = yield from search(constraints, curves, layout)
+    selection = symbolize(constraints, curves, layout)
 
-    # Refine: train the formula's numbers on all rows.
+    # Refine: reduce it to the model that an engineer would write, and weigh every model that the record allows.
     announce("final", 0.85)
     chosen = time.perf_counter()
-    final = yield from finish(constraints, choice, curves, layout)
+    linear = refine(constraints, selection)
     seconds = chosen - began, time.perf_counter() - chosen
-    return OutputEstimate(experiment, output, constraints, convolution, list(networks), curves, choice, final, seconds)
+    return OutputEstimate(experiment, output, convolution, networks, curves, linear, seconds)
 
 
 def warm_up(device: str) -> None:

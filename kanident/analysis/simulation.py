@@ -1,24 +1,31 @@
 """Runs a result's model on an input of the user's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kanident.analysis.initial_state import Past, equation_start, from_first_rows
 from kanident.data.limits import MAX_MAGNITUDE, check_shape
 from kanident.schema.arrays import Floats
 from kanident.schema.base import Notice
 from kanident.schema.equation import Equation, Variable
 from kanident.schema.errors import ModelError, OptionError, RecordError
-from kanident.schema.result import Result
+from kanident.schema.result import Fit, Result
 from kanident.schema.validation import ModelKind
 from kanident.systems.equation_simulation import resting_outputs, simulate_equation
 from kanident.systems.paths import input_names, output_names, plant_of
+from kanident.systems.plant import Plant, ramped
 
 # From the middle of the covered range, in its lengths: a tenth beyond either end still counts as covered.
 NEAR_RANGE = 0.6
+# An equation starts from so many measured rows: enough to outvote a spike, and few enough that it has not strayed.
+STARTING_ROWS = 5
+
+Signals = ArrayLike | Mapping[str, ArrayLike]
+Measurements = Signals | Sequence[float | None] | Mapping[str, Sequence[float | None]]
 
 
 @dataclass(frozen=True)
@@ -31,39 +38,55 @@ class SimulatedResponse:
     """`outside_range` where the input or the output leaves what the equation's record covered."""
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an unstable model overflows, and is refused for that
 def simulate(
-    result: Result, time: ArrayLike, input: ArrayLike | Mapping[str, ArrayLike], model: ModelKind = "auto"
+    result: Result, time: ArrayLike, input: Signals, model: ModelKind = "auto", output: Measurements | None = None
 ) -> SimulatedResponse:
-    """Absolute outputs for absolute inputs, each held until the next time, from rest at the operating point.
+    """Absolute outputs for absolute inputs, from rest at the operating point, or from the state that `output` shows.
 
-    An input that a mapping leaves out stays at the operating point. `auto` is the nonlinear equation where the
-    result has one.
+    An input that a mapping leaves out stays at the operating point. `output` holds the first rows' measurements.
+    `auto` is the nonlinear equation where the result has one, and else the detailed model.
     """
-    plants = [plant_of(path) for path in result.models]
+    plants = [plant_of(path, detailed=model != "linear") for path in result.models]
     kind = chosen_kind(result, model)
     times = _numbers(time, "time")
     if not (np.diff(times) > 0).all():
         raise RecordError(f"time must increase, but does not after sample {np.argmin(np.diff(times) > 0)}.")
     check_shape(len(times), len(result.models))
     inputs = _inputs(result, input, len(times))
+    measured = {} if output is None else _outputs(result, output, len(times))
     point = result.operating_point
-    outputs = {name: np.full(len(times), point.outputs[name]) for name in output_names(result.models)}
+    outputs = {}
     notices: tuple[Notice, ...] = ()
     if kind == "equation" and (equation := result.equation):
         levels = inputs.get(equation.input, np.full(len(times), point.inputs[equation.input]))
-        outputs[equation.output] = _from_equation(result, equation, times, levels)
+        outputs[equation.output] = _from_equation(result, equation, times, levels, measured.get(equation.output))
         notices = tuple(_outside_range(equation, times, levels, outputs[equation.output]))
-    else:
+    for fit in result.fits if kind == "linear" else ():
+        own = {
+            path.input: plant for path, plant in zip(result.models, plants, strict=True) if path.output == fit.output
+        }
+        values = np.full(len(times), point.outputs[fit.output])
         for name, levels in inputs.items():
             moves = np.diff(levels, prepend=point.inputs[name])
-            moved = np.flatnonzero(moves)
-            for path, plant in zip(result.models, plants, strict=True):
-                if path.input == name:
-                    outputs[path.output] += plant.respond(times, times[moved], moves[moved])
+            values += respond(result, fit, own[name], times, times[moves != 0], moves[moves != 0])
+        if fit.output in measured and np.isfinite(values).all():
+            past = Past(times, measured[fit.output], list(own.values()))
+            spread = fit.rmse_train / max(1 - fit.fit_percent / 100, 1e-12)
+            level, decay = from_first_rows(past, values, spread, fit.rmse_train)
+            values += level + decay
+        outputs[fit.output] = values
     if not all(np.isfinite(values).all() for values in outputs.values()):
         raise ModelError("The model's output grows past any number. Simulate a shorter time.")
     by_name = len(outputs) > 1 or _is_named(input)
     return SimulatedResponse(times, outputs if by_name else next(iter(outputs.values())), kind, notices)
+
+
+def respond(result: Result, fit: Fit, plant: Plant, time: Floats, move_times: Floats, moves: Floats) -> Floats:
+    """With the input between rows as the fit found it."""
+    if fit.input_between_rows == "linear":
+        move_times, moves = ramped(move_times, moves, result.record.sample_time)
+    return plant.respond(time, move_times, moves)
 
 
 def chosen_kind(result: Result, model: ModelKind) -> Literal["linear", "equation"]:
@@ -74,7 +97,10 @@ def chosen_kind(result: Result, model: ModelKind) -> Literal["linear", "equation
     return "linear" if model == "linear" or result.equation is None else "equation"
 
 
-def _from_equation(result: Result, equation: Equation, time: Floats, levels: Floats) -> Floats:
+def _from_equation(result: Result, equation: Equation, time: Floats, levels: Floats, measured: Floats | None) -> Floats:
+    if measured is not None:
+        rows = np.flatnonzero(np.isfinite(measured))[:STARTING_ROWS]
+        return simulate_equation(equation, time, levels, equation_start(equation, time, levels, rows, measured[rows]))
     before = result.operating_point.inputs[equation.input]
     # A rest outside the covered range is a guess. There the plant starts where its record did.
     low, high = equation.ranges["y"]
@@ -118,8 +144,27 @@ def _inputs(result: Result, input: Any, count: int) -> dict[str, Floats]:
     return inputs
 
 
-def _numbers(samples: ArrayLike, what: str) -> Floats:
-    fault = RecordError(f"{what} must be one array of numbers, none of them missing or beyond {MAX_MAGNITUDE:g}.")
+def _outputs(result: Result, output: Any, count: int) -> dict[str, Floats]:
+    """Each with NaN where it was not measured."""
+    names = output_names(result.models)
+    if not _is_named(output):
+        if len(names) > 1:
+            raise RecordError(f"The model has the outputs {names}. Give output as an object from name to array.")
+        output = {names[0]: output}
+    outputs = {}
+    for name in output:
+        if name not in names:
+            raise RecordError(f"The model has no output {name!r}. Its outputs are {names}.")
+        values = _numbers(output[name], f"output {name!r}", missing=True)
+        if len(values) > count:
+            raise RecordError(f"time has {count} samples and output {name!r} has {len(values)}. It may not have more.")
+        outputs[name] = np.append(values, np.full(count - len(values), np.nan))
+    return outputs
+
+
+def _numbers(samples: ArrayLike, what: str, missing: bool = False) -> Floats:
+    allowed = "not all of them missing, and none" if missing else "none of them missing or"
+    fault = RecordError(f"{what} must be one array of numbers, {allowed} beyond {MAX_MAGNITUDE:g}.")
     try:
         given = np.asarray(samples)
         if given.dtype.kind in "cmM":  # these would convert, to something else than was meant
@@ -127,6 +172,7 @@ def _numbers(samples: ArrayLike, what: str) -> Floats:
         values = np.ascontiguousarray(given, dtype=float)
     except (TypeError, ValueError, OverflowError):
         raise fault from None
-    if given.ndim != 1 or not len(values) or not (np.abs(values) <= MAX_MAGNITUDE).all():
+    known = values[~np.isnan(values)] if missing else values
+    if given.ndim != 1 or not len(known) or not (np.abs(known) <= MAX_MAGNITUDE).all():
         raise fault
     return values

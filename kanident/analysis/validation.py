@@ -7,8 +7,9 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from kanident.analysis import initial_state
-from kanident.analysis.simulation import chosen_kind
+from kanident.analysis.simulation import chosen_kind, respond
 from kanident.data.experiment import Experiment, Input, Output
+from kanident.estimation import outliers, robust
 from kanident.schema.arrays import Floats
 from kanident.schema.base import Notice
 from kanident.schema.equation import Equation
@@ -19,9 +20,14 @@ from kanident.schema.summary import RecordSummary, Step
 from kanident.schema.validation import ModelKind, Score, Validation
 from kanident.systems.equation_simulation import held_input, simulate_equation
 from kanident.systems.paths import input_names, output_names, plant_of, select_one
+from kanident.systems.plant import Plant
 
 # An offset beyond this share of the output's range is worth a notice.
 NOTABLE_OFFSET = 0.05
+# Of an input's range: more than its sensor's noise.
+LARGE_MOVE = 0.1
+
+_OVERFLOW = "The model's output grows past any number on this record. Give a shorter one."
 
 Channel = TypeVar("Channel", Input, Output)
 Reader = Callable[[Mapping[str, Any]], tuple[Experiment, Options]]
@@ -61,6 +67,7 @@ def read_like(result: Result, read: Reader, fields: Mapping[str, Any]) -> tuple[
     return read(fields)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an unstable model overflows, and is refused for that
 def validate(result: Result, record: Experiment, options: Options, model: ModelKind = "auto") -> ValidationRun:
     """Simulates the record's inputs and compares. Of the options, only `initial_state` matters here."""
     equation = result.equation if chosen_kind(result, model) == "equation" else None
@@ -69,6 +76,7 @@ def validate(result: Result, record: Experiment, options: Options, model: ModelK
     outputs = _matched(output_names(result.models), record.outputs, "output")
     summary = record.summary
     predictions = {}
+    measured = {}
     for name, signal in inputs.items():
         if signal.to_onset != "never":
             inputs[name] = _at_onset(result, name, signal, record.time, outputs)
@@ -76,9 +84,12 @@ def validate(result: Result, record: Experiment, options: Options, model: ModelK
     for name, output in outputs.items():
         if not np.nanmax(output.values) > np.nanmin(output.values):
             raise RecordError(f"The output {output.name!r} never moves, so there is nothing to compare with.")
-        predictions[name] = [_linear(result, name, record.time, inputs, output.values, options, notices)]
+        measured[name] = output.values.copy()  # `_linear` takes the spikes out of it
+        predictions[name] = [
+            _linear(result, name, record.time, inputs, measured[name], options, model != "linear", notices)
+        ]
         if equation is not None and inputs:
-            predictions[name] += _nonlinear(equation, record.time, inputs, output.values, notices)
+            predictions[name] += _nonlinear(equation, record.time, inputs, measured[name], notices)
     worst = min((each[-1].score for each in predictions.values()), key=lambda score: score.fit_percent)
     validation = Validation(
         fit_percent=worst.fit_percent,
@@ -88,7 +99,6 @@ def validate(result: Result, record: Experiment, options: Options, model: ModelK
         record=summary,
         plots={},
     )
-    measured = {name: output.values for name, output in outputs.items()}
     return ValidationRun(validation, record.time, measured, predictions)
 
 
@@ -133,23 +143,36 @@ def _linear(
     inputs: dict[str, Input],
     measured: Floats,
     options: Options,
+    detailed: bool,
     notices: list[Notice],
 ) -> Prediction:
     paths = [path for path in result.models if path.output == name]
-    driven = [(plant_of(path), inputs[path.input]) for path in paths if path.input in inputs]
-    responses = [plant.respond(time, signal.times, signal.moves) for plant, signal in driven]
+    fit = next(fit for fit in result.fits if fit.output == name)
+    driven = [(plant_of(path, detailed), inputs[path.input]) for path in paths if path.input in inputs]
+    responses = [respond(result, fit, plant, time, signal.times, signal.moves) for plant, signal in driven]
     forced = sum(responses, np.zeros(len(time)))
-    effects = [signal.times[0] + plant.delay for plant, signal in driven if any(plant.numerator)]
+    if not np.isfinite(forced).all():
+        raise ModelError(_OVERFLOW)
+    effects = [_first_large_move(signal) + plant.delay for plant, signal in driven if any(plant.numerator)]
     first_effect = min(effects, default=time[0])
-    baseline = initial_state.resting_level(time, measured, forced, first_effect)
-    transient = None
-    if options.initial_state != "rest":
-        poles = [complex(pole.real, pole.imag) for path in paths for pole in path.poles]
-        found = initial_state.find_transient(time, measured, responses, poles, first_effect)
+    known = np.flatnonzero(np.isfinite(measured))
+    suspects = outliers.suspect(measured[known], robust.white_noise_level(measured[known], 0.0))
+    suspects &= np.ptp(measured[known[~suspects]]) > 0  # or they are all that there is to compare with
+    trusted = measured.copy()
+    trusted[known[suspects]] = np.nan
+    baseline = initial_state.resting_level(time, trusted, forced, first_effect)
+    decay: Floats | float = 0.0
+    estimated = False
+    first_move = min((_first_large_move(signal) for _, signal in driven), default=time[0])
+    # As in a fit, a step into the first row is from rest, and so is one after rows that keep still.
+    from_rest = (options.initial_input is not None and first_move <= time[0]) or initial_state.keeps_still(
+        trusted[time < first_move]
+    )
+    if options.initial_state == "estimate" or (options.initial_state == "auto" and not from_rest):
+        past = initial_state.Past(time, trusted, [_with_memory(path, detailed) for path in paths])
         asked = options.initial_state == "estimate" or not inputs
-        if found and (asked or found.evident):
-            baseline = found.level
-            transient = found.values
+        (baseline, decay), estimated = initial_state.from_whole_record(past, responses, first_effect, asked)
+        if estimated:
             message = f"{name!r} does not start at rest, so its initial state was estimated from this record."
             notices.append(Notice(code="initial_state_estimated", message=message))
         elif asked:
@@ -157,23 +180,45 @@ def _linear(
                 f"In this record an initial state of {name!r} would look like a change of gain, so none was fitted."
             )
             notices.append(Notice(code="initial_state_not_estimated", message=message))
+    simulated = baseline + forced + decay
+    height = np.nanmax(trusted) - np.nanmin(trusted) or 1.0
+    residual = (measured - simulated)[known] / height
+    spikes = suspects & outliers.confirm(suspects, residual, simulated[known] / height, 0.0)
+    if spikes.any():
+        measured[known[spikes]] = np.nan
+        notices.append(
+            Notice(code="outliers", message=f"Rows of {name!r} left out as spikes or drop-outs: {spikes.sum()}.")
+        )
 
-    level = _own_level(result, paths, inputs)
+    level = _own_level(result, paths, inputs, detailed)
     offset = None if level is None else baseline - level
-    if offset is not None and abs(offset) > NOTABLE_OFFSET * (np.nanmax(measured) - np.nanmin(measured)):
+    if offset is not None and abs(offset) > NOTABLE_OFFSET * height:
         message = (
             f"The baseline of {name!r} lies {offset:+.4g} from the model's own level for this input: conditions "
             "differ, or the plant is nonlinear. The fit is of the changes from that baseline."
         )
         notices.append(Notice(code="other_baseline", message=message))
-    simulated = baseline + forced + (0.0 if transient is None else transient)
-    return _scored(name, "linear", measured, simulated, transient is not None, offset)
+    return _scored(name, "linear", measured, simulated, estimated, offset)
 
 
-def _own_level(result: Result, paths: list[Model], inputs: dict[str, Input]) -> float | None:
+def _first_large_move(signal: Input) -> float:
+    """A measured input jitters from its first row on."""
+    away = np.abs(signal.levels - signal.initial)
+    return float(signal.times[np.argmax(away >= LARGE_MOVE * away.max())])
+
+
+def _with_memory(path: Model, detailed: bool) -> Plant:
+    """A free response has no transfer function, but any with its poles has its states."""
+    if path.transfer_function:
+        return plant_of(path, detailed)
+    denominator = np.poly([complex(pole.real, pole.imag) for pole in path.poles]).real
+    return Plant((1.0,), tuple(denominator / denominator[-1]))
+
+
+def _own_level(result: Result, paths: list[Model], inputs: dict[str, Input], detailed: bool) -> float | None:
     """Where the linear model would rest before the record's first move."""
     point = result.operating_point
-    driven = [(plant_of(path), path.input) for path in paths if path.input in inputs]
+    driven = [(plant_of(path, detailed), path.input) for path in paths if path.input in inputs]
     if not driven or any(plant.integrating for plant, _ in driven):
         return None
     shifts = (plant.gain * (inputs[name].initial - point.inputs[name]) for plant, name in driven)
@@ -190,11 +235,8 @@ def _nonlinear(
     rows = np.searchsorted(grid, time)
     first = initial_state.lead_in(time, measured, time[0])
     try:
-        # The first row is noisy, and the next few have moved on. Their error corrects it.
-        early = slice(rows[first[-1]] + 1)
-        trial = simulate_equation(undelayed, grid[early], held[early], float(measured[first[0]]))
-        initial = measured[first[0]] + np.median(measured[first] - trial[rows[first]])
-        simulated = simulate_equation(undelayed, grid, held, float(initial))[rows]
+        initial = initial_state.equation_start(undelayed, grid, held, rows[first], measured[first])
+        simulated = simulate_equation(undelayed, grid, held, initial)[rows]
     except ModelError as error:
         notices.append(Notice(code="equation_failed", message=f"Only the linear model is scored. {error}"))
         return []
@@ -212,7 +254,7 @@ def _scored(
     known = np.isfinite(measured)
     rmse = float(np.sqrt(np.mean((measured - simulated)[known] ** 2)))
     if not np.isfinite(rmse):
-        raise ModelError("The model's output grows past any number on this record. Give a shorter one.")
+        raise ModelError(_OVERFLOW)
     score = Score(
         output=name,
         model=model,

@@ -85,11 +85,16 @@ class Identified(Result):
 
         return tune_with_plots(self, parse(TuningRequest, rule=rule, controller=controller, **settings))
 
-    def simulate(self, time: "ArrayLike", input: Channels, *, model: ModelKind = "auto") -> "SimulatedResponse":
-        """The output for a held input, in absolute values, from rest at the operating point."""
+    def simulate(
+        self, time: "ArrayLike", input: Channels, *, output: "Channels | None" = None, model: ModelKind = "auto"
+    ) -> "SimulatedResponse":
+        """The output for a held input, in absolute values, from rest at the operating point.
+
+        `output` is the measured output at the first rows. It gives the state, and later rows are simulated freely.
+        """
         from kanident.analysis.simulation import simulate
 
-        return simulate(self, time, input, model)
+        return simulate(self, time, input, model, output)
 
     def validate(  # type: ignore[override]  # pydantic's method of this name is deprecated
         self,

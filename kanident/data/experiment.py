@@ -23,6 +23,9 @@ class Input:
     to_onset: Literal["never", "if_earlier", "always"] = "never"
     # Nothing says when the step was made, so a wait after it may or may not be dead time.
     assumed_time: bool = False
+    # Where it was logged more slowly than the rows, each move is at the earliest time that it can have been made,
+    # and may have been up to this much later.
+    scan_interval: float = 0.0
 
     @property
     def moves(self) -> Floats:

@@ -1,6 +1,7 @@
 """The inputs of a record: logged, given as options, or assumed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from kanident.schema.base import Notice
 from kanident.schema.errors import OptionError, RecordError
 from kanident.schema.options import Options
 
+# So many readings, each within this share of their usual gap, show a steady rate of scanning.
+FEWEST_SCANS = 6
+SCAN_JITTER = 0.2
+# The share of the rows with a reading. An input on its own clock, as quick as the output's, has half of them.
+SLOW_SCAN = 0.4
 UNLOGGED = Column(position=-1, header="u", values=np.empty(0))  # gives its name to an input that has no column
 
 
@@ -56,7 +62,7 @@ def _logged(column: Column, time: Floats, window: slice, options: Options) -> tu
                 f"The input {column.label!r} is logged and moves, so step_size, step_time and steps do not apply. "
                 "Leave them out, or leave out the input with input_column=none."
             )
-        return [_sampled(column, used, levels[window], options.initial_input)], []
+        return _within_scans(_sampled(column, used, levels[window], options.initial_input), used, column.values[window])
     if step_given or options.initial_input is not None:
         return _unlogged(column, level, used, options), []
     if np.ptp(levels[: window.start + 1]):
@@ -70,6 +76,27 @@ def _logged(column: Column, time: Floats, window: slice, options: Options) -> tu
         else f"{column.label!r} stays at 0, so it has no model."
     )
     return _unlogged(column, level, used, options), [Notice(code="constant_input", message=message)]
+
+
+def _within_scans(signal: Input, time: Floats, readings: Floats) -> tuple[Sequence[Input], list[Notice]]:
+    """An input that is read at a steady, slower rate moved at some time since its previous reading. The earliest is
+    taken, since that gives the longest dead time. One that is written when it changes has no such rate."""
+    rows = np.flatnonzero(np.isfinite(readings))
+    if len(rows) > SLOW_SCAN * len(time) or len(rows) < FEWEST_SCANS:
+        return [signal], []
+    gaps = np.diff(time[rows])
+    scan = float(np.median(gaps))
+    steady = np.abs(gaps - scan) < SCAN_JITTER * scan
+    changed = np.diff(readings[rows]) != 0
+    if steady.mean() < 0.9 or steady[changed].mean() < 0.9 or (changed.all() and len(rows) < 10 * FEWEST_SCANS):
+        return [signal], []
+    earliest = np.append(time[0], time[rows[:-1] + 1])[np.searchsorted(time[rows], signal.times)]
+    late = float(np.median(signal.times - earliest))
+    message = (
+        f"{signal.name!r} is logged only every {scan:.3g} s. Each move was taken to be just after the previous "
+        f"reading, so the dead time may be up to {late:.3g} s too long. Log it as often as the output."
+    )
+    return [replace(signal, times=earliest, scan_interval=late)], [Notice(code="slow_input", message=message)]
 
 
 def _sampled(column: Column, time: Floats, levels: Floats, initial: float | None) -> Input:

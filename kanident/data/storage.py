@@ -31,6 +31,7 @@ def dump_record(experiment: Experiment) -> bytes:
                     "unit": signal.unit,
                     "to_onset": signal.to_onset,
                     "assumed_time": signal.assumed_time,
+                    "scan_interval": signal.scan_interval,
                 }
                 for signal in experiment.inputs
             ],

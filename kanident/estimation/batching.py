@@ -13,12 +13,8 @@ Answer = TypeVar("Answer", covariant=True)
 
 
 class Work(Protocol[Answer]):
-    @property
-    def turn(self) -> int:
-        """Work waits until none with an earlier turn is left, so that stragglers join the batch."""
-
     def shape(self, device: str) -> Hashable:
-        """Equal for work of this turn that is worth stacking."""
+        """Equal for work that is worth stacking."""
 
     @classmethod
     def run(cls, batch: Sequence[Self], device: str) -> Sequence[Answer]: ...
@@ -36,8 +32,8 @@ def perform(works: Sequence[Work[T]]) -> Procedure[Sequence[T]]:
 def run_together(procedures: Sequence[Procedure[T]], device: str) -> Iterator[tuple[int, T | Exception]]:
     """Yields each procedure's position and its outcome, as it ends."""
     answers: dict[int, Sequence[object]] = dict.fromkeys(range(len(procedures)), ())
-    waiting: dict[int, Sequence[Work[object]]] = {}
     while answers:
+        waiting: dict[int, Sequence[Work[object]]] = {}
         for position, answer in answers.items():
             try:
                 waiting[position] = _resume(procedures[position], answer)
@@ -45,10 +41,8 @@ def run_together(procedures: Sequence[Procedure[T]], device: str) -> Iterator[tu
                 yield position, end.value
             except Exception as error:
                 yield position, error
-        turn = min((asked[0].turn for asked in waiting.values()), default=0)
-        due = {position: waiting.pop(position) for position in list(waiting) if waiting[position][0].turn == turn}
-        done = _run_all([work for asked in due.values() for work in asked], device)
-        answers = {position: [done[id(work)] for work in asked] for position, asked in due.items()}
+        done = _run_all([work for asked in waiting.values() for work in asked], device)
+        answers = {position: [done[id(work)] for work in asked] for position, asked in waiting.items()}
 
 
 def _resume(procedure: Procedure[T], answers: Sequence[object]) -> Sequence[Work[object]]:

@@ -20,7 +20,14 @@ BINS_PER_RADIAN = 1.0
 RINGING_LAGS = 5.0
 FEWEST_BINS = 128
 MARKED_MOVES = 12
+# The search fits hundreds of candidates, and the last fit only a few.
 MOST_SEARCH_BINS = 2048
+MOST_BINS = 2**17
+WINDOWS = 4
+# A bin spans no more than this change of a lively input, as a share of its range.
+INPUT_CHANGE = 0.1
+# An input that never rests gets at least so many, since its smallest changes may be what excites a resonance.
+RESTLESS_BINS = 800
 SPREAD_SHARE = 0.6  # of the bins that the bends leave over, those spread over the record and just after the first move
 
 
@@ -46,94 +53,6 @@ def bend_density(values: Floats, noise: float) -> Floats:
     return np.minimum(density[: len(values)], 1.0)
 
 
-def round_up(count: float, least: int) -> int:
-    """Sizes come in few values, so that many records stack into one batch."""
-    return int(least * 2 ** max(0, np.ceil(np.log2(max(count, 1) / least))))
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where bins are needed."""
-
-    time: Floats
-    bends: Floats  # bins needed up to each row's start, and in all
-    spare: Floats  # likewise, the share of the spare bins
-    breaks: Indices  # rows that must begin a bin
-    repetitive: bool  # whether the inputs move so often that any part of the record shows the plant
-
-    @property
-    def needed(self) -> int:
-        return round_up(min(1.15 * self.bends[-1] + 32, len(self.time)), FEWEST_BINS)
-
-    def resolving(
-        self, series: ScaledExperiment, poles: Sequence[Sequence[complex]], delays: Sequence[float], at_rest: bool
-    ) -> "Layout":
-        """With enough bins for each oscillation, for as long as it rings. Each input has its poles and its delay."""
-        rings = any(pole.imag for path in poles for pole in path)
-        density = np.diff(self.bends if rings else self.bends[:1])
-        for path, delay, drive in zip(poles, delays, series.drives, strict=True):
-            for pole in (pole for pole in path if pole.imag > 0):
-                begin = drive.simple.times[0] if at_rest else 0.0
-                end = drive.simple.times[-1] + delay - RINGING_LAGS / pole.real
-                needed = min(BINS_PER_RADIAN * pole.imag / len(self.time), 1.0)
-                ringing = density[slice(*np.searchsorted(self.time, (begin, end)))]
-                ringing.clip(needed, None, out=ringing)
-        breaks = _breaks(series, self.time, list(delays))
-        if not rings:
-            return replace(self, breaks=breaks)
-        room = max(MOST_SEARCH_BINS / 2 - self.bends[-1], 0)
-        added = np.append(0, np.cumsum(density)) - self.bends
-        return replace(self, bends=self.bends + added * min(1, room / (added[-1] + 1e-9)), breaks=breaks)
-
-    @property
-    def search_edges(self) -> Floats:
-        """If too many are needed, a record that repeats itself is searched on its first part, and another coarsely."""
-        return self.edges(self.needed if self.repetitive else min(self.needed, MOST_SEARCH_BINS), MOST_SEARCH_BINS)
-
-    def edges(self, count: int, most: int) -> Floats:
-        """The times at which `count` bins begin, then infinity; or only the first `most`, and their end."""
-        if len(self.time) <= count:
-            edges = np.append(self.time, np.inf)
-        else:
-            extra = max(count - self.bends[-1], 0.1 * count)
-            total = self.bends + extra * (
-                SPREAD_SHARE * self.spare + (1 - SPREAD_SHARE) * self.bends / (self.bends[-1] or 1)
-            )
-            firsts = np.searchsorted(
-                total, np.linspace(0, total[-1], max(count - len(self.breaks), count // 2), endpoint=False)
-            )
-            edges = np.append(
-                self.time[np.unique(np.minimum(np.append(firsts, self.breaks), len(self.time) - 1))], np.inf
-            )
-        return edges[: most + 1]
-
-
-def lay_out(series: ScaledExperiment) -> Layout:
-    time = series.time[~series.suspects]
-    values = series.values[~series.suspects]
-    bends = np.append(0, np.cumsum(bend_density(values, max(series.noise, series.quantum / 2))))
-    rows = np.arange(len(time) + 1)
-    since = np.log1p(np.maximum(rows - min(series.lead_in, len(time) - 1), 0) / (1 + len(time) / 500))
-    repetitive = all(len(drive.simple.times) > FEW_MOVES for drive in series.drives)
-    return Layout(
-        time,
-        bends,
-        (rows / len(time) + since / since[-1]) / 2,
-        _breaks(series, time, [drive.wait for drive in series.drives]),
-        repetitive,
-    )
-
-
-def _breaks(series: ScaledExperiment, time: Floats, delays: list[float]) -> Indices:
-    """The response has a corner or a jump where each move reaches it, so the row there is a bin of its own.
-    So are the first rows, where a fast transient could otherwise grow unseen."""
-    arrivals = np.concatenate(
-        [drive.simple.times[:MARKED_MOVES] + delay for drive, delay in zip(series.drives, delays, strict=True)]
-    )
-    rows = np.searchsorted(time, arrivals)
-    return np.concatenate([[1, 2], rows, rows + 1])
-
-
 @dataclass(frozen=True)
 class Bins:
     rows: Indices  # the rows in use
@@ -146,9 +65,98 @@ class Bins:
         return np.add.reduceat(values, self.starts) / self.counts
 
 
-def gather(series: ScaledExperiment, used: Mask, edges: Floats) -> Bins:
-    rows = np.flatnonzero(used & (series.time < edges[-1]))
-    time = series.time[rows]
+@dataclass(frozen=True)
+class Layout:
+    """Where bins are needed."""
+
+    scaled: ScaledExperiment
+    time: Floats
+    bends: Floats  # bins needed up to each row's start, and in all
+    spare: Floats  # likewise, the share of the spare bins
+    breaks: Indices  # rows that must begin a bin
+
+    @property
+    def needed(self) -> int:
+        """It comes in few values, so that a small change of the model leaves it alone."""
+        wanted = max(min(1.15 * self.bends[-1] + 32, len(self.time)) / FEWEST_BINS, 1)
+        return int(FEWEST_BINS * 2 ** np.ceil(np.log2(wanted)))
+
+    @property
+    def partial(self) -> bool:
+        """Whether the search sees less than the record shows."""
+        return min(self.needed, len(self.time)) > MOST_SEARCH_BINS
+
+    def resolving(self, poles: Sequence[Sequence[complex]], delays: Sequence[float], at_rest: bool) -> "Layout":
+        """With enough bins for each oscillation, for as long as it rings. Each input has its poles and its delay."""
+        breaks = _breaks(self.scaled, self.time, delays)
+        if not any(pole.imag for path in poles for pole in path):
+            return replace(self, breaks=breaks)
+        density = np.diff(self.bends)
+        for path, delay, signal in zip(poles, delays, self.scaled.inputs, strict=True):
+            for pole in (pole for pole in path if pole.imag > 0):
+                begin = signal.simple.times[0] if at_rest else 0.0
+                end = signal.simple.times[-1] + delay + RINGING_LAGS / max(-pole.real, 1e-9)
+                ringing = density[slice(*np.searchsorted(self.time, (begin, end)))]
+                ringing.clip(min(BINS_PER_RADIAN * pole.imag / len(self.time), 1.0), None, out=ringing)
+        room = max(MOST_SEARCH_BINS / 1.25 - self.bends[-1], self.bends[-1] / 4)
+        added = np.append(0, np.cumsum(density)) - self.bends
+        return replace(self, bends=self.bends + added * min(1, room / (added[-1] + 1e-9)), breaks=breaks)
+
+    def search_bins(self, used: Mask) -> Bins:
+        """If too many are needed: where the inputs keep moving, windows of them across the record, so that neither
+        its fastest nor its slowest parts are lost. Otherwise wider ones."""
+        if not self.partial or all(len(signal.simple.times) <= FEW_MOVES for signal in self.scaled.inputs):
+            return gather(self.scaled, used, self._edges(min(self.needed, MOST_SEARCH_BINS)))
+        edges = self._edges(self.needed)
+        length = min(MOST_SEARCH_BINS // WINDOWS, len(edges) // WINDOWS)
+        firsts = np.linspace(0, len(edges) - 1 - length, WINDOWS).astype(int)
+        limits = edges[np.column_stack([firsts, firsts + length]).ravel()]
+        return gather(self.scaled, used & (np.searchsorted(limits, self.scaled.time, side="right") % 2 == 1), edges)
+
+    def whole_bins(self, used: Mask) -> Bins:
+        return gather(self.scaled, used, self._edges(min(self.needed, MOST_BINS)))
+
+    def _edges(self, count: int) -> Floats:
+        """The times at which about `count` bins begin, then infinity."""
+        if len(self.time) <= count:
+            return np.append(self.time, np.inf)
+        extra = max(count - self.bends[-1], 0.1 * count)
+        shares = SPREAD_SHARE * self.spare + (1 - SPREAD_SHARE) * self.bends / (self.bends[-1] or 1)
+        total = self.bends + extra * shares
+        marks = np.linspace(0, total[-1], max(count - len(self.breaks), count // 2), endpoint=False)
+        firsts = np.unique(np.minimum(np.append(np.searchsorted(total, marks), self.breaks), len(self.time) - 1))
+        return np.append(self.time[firsts], np.inf)
+
+
+def lay_out(scaled: ScaledExperiment) -> Layout:
+    time = scaled.time[~scaled.suspects]
+    density = bend_density(scaled.values[~scaled.suspects], max(scaled.noise, scaled.quantum / 2))
+    for signal in (signal for signal in scaled.inputs if len(signal.simple.times) > FEW_MOVES):
+        moves = signal.simple
+        # The response to a lively input looks like noise, so the input itself must say how quick it may be.
+        levels = np.append(0, np.cumsum(moves.sizes))[np.searchsorted(moves.times, time, side="right")]
+        density = np.maximum(density, np.minimum(np.abs(np.diff(levels, prepend=0)) / INPUT_CHANGE, 1))
+        if len(signal.logged.times) > len(time) / 2:
+            density = np.maximum(density, min(RESTLESS_BINS / len(time), 1))
+    rows = np.arange(len(time) + 1)
+    since = np.log1p(np.maximum(rows - min(scaled.lead_in, len(time) - 1), 0) / (1 + len(time) / 500))
+    breaks = _breaks(scaled, time, [signal.wait for signal in scaled.inputs])
+    return Layout(scaled, time, np.append(0, np.cumsum(density)), (rows / len(time) + since / since[-1]) / 2, breaks)
+
+
+def _breaks(scaled: ScaledExperiment, time: Floats, delays: Sequence[float]) -> Indices:
+    """The response has a corner or a jump where each move reaches it, so the row there is a bin of its own.
+    So are the first rows, where a fast transient could otherwise grow unseen."""
+    arrivals = np.concatenate(
+        [signal.simple.times[:MARKED_MOVES] + delay for signal, delay in zip(scaled.inputs, delays, strict=True)]
+    )
+    rows = np.searchsorted(time, arrivals)
+    return np.concatenate([[1, 2], rows, rows + 1])
+
+
+def gather(scaled: ScaledExperiment, used: Mask, edges: Floats) -> Bins:
+    rows = np.flatnonzero(used)
+    time = scaled.time[rows]
     starts = np.unique(np.append(0, np.searchsorted(time, edges[1:-1])))
     starts = starts[starts < len(rows)]
     counts = np.diff(starts, append=len(rows)).astype(float)

@@ -15,19 +15,21 @@ ALIKE = 0.95  # the share of an input's variance that the others explain
 SAMPLED_ROWS = 5000
 
 
-def moving_together(record: Experiment, reach: float) -> list[Notice]:
+def moving_together(experiment: Experiment, reach: float) -> list[Notice]:
     """Inputs that the others explain, or that repeat another less than `reach` seconds later."""
-    if len(record.inputs) < 2:
+    if len(experiment.inputs) < 2:
         return []
-    time, interval = np.linspace(record.time[0], record.time[-1], min(len(record.time), SAMPLED_ROWS), retstep=True)
-    levels = np.array([source.at(time) for source in record.inputs])
+    time, interval = np.linspace(
+        experiment.time[0], experiment.time[-1], min(len(experiment.time), SAMPLED_ROWS), retstep=True
+    )
+    levels = np.array([source.at(time) for source in experiment.inputs])
     moves = _unit(np.diff(levels))
     levels = _unit(levels - levels.mean(1, keepdims=True))
     alike = 1 - 1 / np.linalg.inv(levels @ levels.T + 1e-9 * np.eye(len(levels))).diagonal() > ALIKE
     near = np.abs(correlation_lags(*[moves.shape[1]] * 2)) * interval < reach
     for pair in combinations(range(len(moves)), 2):
         alike[list(pair)] |= np.abs(correlate(*moves[list(pair)])[near]).max(initial=0) > ALIKE
-    names = ", ".join(source.name for source, flagged in zip(record.inputs, alike, strict=True) if flagged)
+    names = ", ".join(source.name for source, flagged in zip(experiment.inputs, alike, strict=True) if flagged)
     message = (
         f"The inputs {names} move together, or one just after the other, so their effects cannot be told apart. "
         "Move one at a time, and let the plant settle in between."

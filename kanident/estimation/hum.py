@@ -16,14 +16,14 @@ MAINS = np.outer((50, 60), range(1, 6)).ravel()
 MAINS_TOLERANCE = 0.015
 
 
-def find_tones(time: Floats, values: Floats, drives: tuple[ScaledInput, ...], span: float) -> list[float]:
+def find_tones(time: Floats, values: Floats, inputs: tuple[ScaledInput, ...], span: float) -> list[float]:
     """Frequencies, in radians per record. A tone must be there before the input moves, or else be the mains'."""
     count = min(len(time), SPECTRUM_POINTS)
     if count < 20 * FEWEST_CYCLES:
         return []
     changes = np.diff(np.interp(np.linspace(0, 1, count + 1), time, values))
     prominence = _prominence(changes)
-    first_move = min(drive.first_move for drive in drives)
+    first_move = min(signal.first_move for signal in inputs)
     tones = []
     for _ in range(MOST_TONES):
         cycles = FEWEST_CYCLES + int(np.argmax(prominence[FEWEST_CYCLES:]))
@@ -31,7 +31,7 @@ def find_tones(time: Floats, values: Floats, drives: tuple[ScaledInput, ...], sp
             break
         prominence[cycles - 3 : cycles + 4] = 0
         frequency = _refined(changes, cycles)
-        if _is_steady(changes, frequency, first_move, span) and not any(_drives_it(d, cycles, count) for d in drives):
+        if _is_steady(changes, frequency, first_move, span) and not any(_excites(d, cycles, count) for d in inputs):
             tones.append(frequency)
     return tones
 
@@ -54,8 +54,8 @@ def _prominence(changes: Floats) -> Floats:
     return np.asarray(power / (median_filter(power, 21, mode="mirror") + 1e-12 * power.max() + 1e-300))
 
 
-def _drives_it(drive: ScaledInput, cycles: int, count: int) -> bool:
-    return bool(_prominence(drive.simple.on_grid(count))[cycles - 1 : cycles + 2].max() > PROMINENT / 3)
+def _excites(signal: ScaledInput, cycles: int, count: int) -> bool:
+    return bool(_prominence(signal.simple.on_grid(count))[cycles - 1 : cycles + 2].max() > PROMINENT / 3)
 
 
 def _refined(changes: Floats, cycles: int) -> float:

@@ -13,31 +13,31 @@ WILD = 5.0  # times the range of the rest of the input
 STILL = 0.05  # the spread of an output at rest, as a share of its range
 
 
-def without_input_glitches(record: Experiment) -> Experiment:
+def without_input_glitches(experiment: Experiment) -> Experiment:
     inputs = []
     notices = []
-    for source in record.inputs:
-        glitches = _glitches(record, source)
+    for source in experiment.inputs:
+        glitches = _glitches(experiment, source)
         if glitches is not None and glitches.any():
-            time = record.time[~glitches]
-            levels = source.at(record.time[~glitches])
+            time = experiment.time[~glitches]
+            levels = source.at(experiment.time[~glitches])
             moves = np.flatnonzero(np.diff(levels)) + 1
             message = (
                 f"Readings of {source.name!r} left out as spikes or drop-outs: {glitches.sum()}, "
-                f"the first at {record.time[glitches][0]:.6g} s. The input was taken to hold its level there."
+                f"the first at {experiment.time[glitches][0]:.6g} s. The input was taken to hold its level there."
             )
             notices.append(Notice(code="input_outliers", message=message))
             source = replace(source, initial=float(levels[0]), times=time[moves], levels=levels[moves])
         inputs.append(source)
-    return replace(record, inputs=tuple(inputs), notices=(*record.notices, *notices)) if notices else record
+    return replace(experiment, inputs=tuple(inputs), notices=(*experiment.notices, *notices)) if notices else experiment
 
 
-def _glitches(record: Experiment, source: Input) -> Mask | None:
+def _glitches(experiment: Experiment, source: Input) -> Mask | None:
     """One or two rows that dwarf an input which also moves in earnest. A pulse test's input does not."""
     sizes = np.abs(source.moves)
-    if len(sizes) < 2 or sizes.max() < WILD * sizes.min() or source.times[0] <= record.time[0]:
+    if len(sizes) < 2 or sizes.max() < WILD * sizes.min() or source.times[0] <= experiment.time[0]:
         return None
-    levels = source.at(record.time)
+    levels = source.at(experiment.time)
     rest = median_filter(levels, 5, mode="mirror")
     jitter = float(np.median(np.abs(np.diff(levels))))
     if np.ptp(rest) <= 10 * jitter:
@@ -47,7 +47,7 @@ def _glitches(record: Experiment, source: Input) -> Mask | None:
         before_next = slice(int(np.argmax(np.abs(rest - rest[0]) > np.ptp(rest) / 10)))
         spreads = [
             (np.nanstd(o.values[before_next]), np.nanmax(o.values) - np.nanmin(o.values))
-            for o in record.outputs
+            for o in experiment.outputs
             if np.isfinite(o.values[before_next]).sum() > 5
         ]
         if not spreads or any(spread > STILL * whole for spread, whole in spreads):

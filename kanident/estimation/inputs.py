@@ -7,12 +7,15 @@ import numpy as np
 from kanident.data.experiment import Input
 from kanident.estimation.robust import spread
 from kanident.schema.arrays import Floats, Indices
+from kanident.systems.plant import ramped
 
 FEW_MOVES = 32  # no more than these are taken as they are
 MANY_MOVES = 1024
+RUN_UP = 256  # bins
 # A difference between two stretches of a measured input counts from this many standard errors, and this size.
 SIGNIFICANT = 4.5
 IMMATERIAL = 0.002
+SHORTEST_STRETCH = 6  # rows, on average: an input that changes more often has no stretches
 EXCITING = 0.6  # where noise is this share of the input's spread, it is the test signal
 
 
@@ -28,17 +31,29 @@ class Moves:
         return np.asarray(np.bincount((self.times.clip(0, 1) * (count - 1)).astype(int), self.sizes, count), float)
 
     def seen_at(self, time: Floats) -> "Moves":
-        """Up to the last of these times. Where there are far more moves than times, the mean level between each two."""
-        count = max(1, int(np.searchsorted(self.times, time[-1], side="right")))
-        if count < max(2 * len(time), MANY_MOVES // 2):
-            return Moves(self.times[:count], self.sizes[:count])
-        corners = np.append(self.times[:count], time[-1])
-        starts = np.append(self.times[0], time[time > self.times[0]])
-        integral = np.append(0, np.cumsum(np.cumsum(self.sizes[:count]) * np.diff(corners)))
+        """Where there are far more moves than these times can show, the mean level between each two. A long gap
+        between them is cut up too: finely just before its end, which the plant still remembers, and coarsely before."""
+        if len(self.times) < max(2 * len(time), MANY_MOVES // 2):
+            return self
+        gaps = np.diff(time)
+        marks = [time]
+        for k in np.flatnonzero(gaps[:-1] > RUN_UP * gaps[1:]):
+            near = gaps[k + 1] * np.arange(1, RUN_UP)
+            marks.append(time[k + 1] - np.append(near, np.geomspace(near[-1], gaps[k], RUN_UP // 4)[1:-1]))
+        time = np.unique(np.concatenate(marks))
+        corners = np.append(self.times, max(time[-1], self.times[-1]) + 1)
+        starts = np.append(self.times[0], time[time > self.times[0] + 1e-12])
+        starts = np.append(starts, starts[-1] + gaps[-1])
+        integral = np.append(0, np.cumsum(np.cumsum(self.sizes) * np.diff(corners)))
         return Moves(starts[:-1], np.diff(np.diff(np.interp(starts, corners, integral)) / np.diff(starts), prepend=0))
+
+    def interpolated(self, period: float) -> "Moves":
+        """As if each move had been made evenly over the `period` before it."""
+        return Moves(*ramped(self.times, self.sizes, period))
 
 
 FIRST_ROW_STEP = Moves(np.zeros(1), np.ones(1))
+STILL = Moves(np.zeros(1), np.zeros(1))
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,7 @@ class ScaledInput:
     scale: float
     # A step that may move to the onset is put at the first row. This wait brings it to where it was said to be.
     wait: float = 0.0
+    scan_interval: float = 0.0  # how much later than its time each move may have been made
     looseness: float = 0.0  # the relative error that measurement noise leaves in the size of the simplified moves
 
     @property
@@ -67,16 +83,21 @@ def scale_input(source: Input, start: float, span: float, rows: int) -> ScaledIn
         return ScaledInput(step, step, source.initial, scale, wait=max(float(times[0]), 0.0))
     measured = len(times) > max(FEW_MOVES, rows // 5) or len(times) > MANY_MOVES
     starts = _stretches(levels / scale) if measured else np.arange(len(levels))
-    if not 1 < len(starts) < len(levels):
-        moves = Moves(times, source.moves / scale)
-        return ScaledInput(moves, moves, source.initial, scale)
+    moves = Moves(times, source.moves / scale)
+    as_logged = ScaledInput(moves, moves, source.initial, scale, scan_interval=source.scan_interval / span)
+    if not 1 < len(starts) < len(levels) / SHORTEST_STRETCH:
+        return as_logged
     held = np.diff(np.concatenate([[min(0.0, times[0])], times, [max(1.0, times[-1])]])) + 1e-12
     means = np.add.reduceat(levels * held, starts) / np.add.reduceat(held, starts)
     logged = Moves(times, np.diff(source.levels, prepend=means[0]) / scale)
     steady = np.repeat(means, np.diff(starts, append=len(levels)))
+    if np.std(levels - steady) > EXCITING * levels.std():
+        return as_logged
     looseness = float(np.std(levels - steady) / (np.std(steady) * len(levels) ** 0.5 + 1e-300))
     simple = Moves(times[starts[1:] - 1], np.diff(means) / scale)
-    return ScaledInput(logged, simple, float(means[0]), scale, looseness=looseness)
+    return ScaledInput(
+        logged, simple, float(means[0]), scale, scan_interval=source.scan_interval / span, looseness=looseness
+    )
 
 
 def _stretches(levels: Floats) -> Indices:

@@ -16,6 +16,8 @@ HARMLESS = 0.002
 LONGEST_DROP_OUT = 0.1
 MOST_SENTINELS = 0.3
 LONGEST_SPIKE = 5  # rows
+PINNED_SHARE = 0.02  # of the rows: fewer at a limit do not bend the model
+FROZEN_RUN = 12  # times as long as a value usually lasts
 FEWEST_ROWS = 30  # in a shorter record, a lone row may be all that shows the transient
 
 
@@ -27,6 +29,45 @@ def suspect(values: Floats, noise: float) -> Mask:
     smooth = median_filter(values, 5, mode="mirror")
     spikes: Mask = np.abs(values - smooth) > max(WILD * noise, SHARPEST_PEAK * np.ptp(smooth))
     return spikes | _excursions(values, noise) | coded
+
+
+def frozen(values: Floats, noise: float, quantum: float) -> Mask:
+    """Long runs of one exact value, between the extremes, in a signal whose noise would otherwise change it."""
+    mask = np.zeros(len(values), bool)
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan))
+    lengths = np.diff(starts, append=len(values))
+    if noise > 2 * quantum and len(starts) > FEWEST_ROWS:
+        inside = (values[starts] > values.min()) & (values[starts] < values.max()) & (starts > 0)
+        for k in np.flatnonzero(inside & (lengths > FROZEN_RUN * np.quantile(lengths, 0.9))):
+            end = starts[k] + lengths[k]
+            # A reading that thaws jumps to where the plant has gone meanwhile.
+            mask[starts[k] + 1 : end] = (
+                end == len(values)
+                or abs(values[end] - values[end - 1]) > WILD * noise
+                or lengths[k] > LONGEST_DROP_OUT * len(values) / 4
+            )
+    return mask
+
+
+def pinned(values: Floats, residual: Floats, zero: float, noise: float, quantum: float) -> float | None:
+    """An extreme at which rows keep one exact value, where noise or the model says that they should not."""
+    begun = np.maximum.accumulate(np.abs(values)) > 0.2
+    for extreme in (values.max(), values.min()):
+        at = values == extreme
+        # A speed or a flow may really be exactly 0 at rest.
+        held = np.count_nonzero((at[1:] & at[:-1]) & (begun[1:] | (abs(extreme - zero) > 1e-9)))
+        if held < max(5, PINNED_SHARE * len(values)) or at.all():
+            continue
+        resolution = quantum
+        liveliness = min(noise, float(residual.std()))
+        if (at & begun).any():
+            # Values rounded to a few figures have a coarser step near the extreme, and the next one recurs.
+            gaps = np.abs(values[~at] - extreme)
+            resolution = max(resolution, gaps.min() * (np.count_nonzero(gaps == gaps.min()) > 1))
+            liveliness = float(residual[~at].std())
+        if liveliness > max(0.8 * resolution, HARMLESS / 2):
+            return float(extreme)
+    return None
 
 
 def confirm(suspects: Mask, residual: Floats, simulated: Floats, quantum: float) -> Mask:

@@ -12,6 +12,7 @@ from kanident.estimation.inputs import FIRST_ROW_STEP, ScaledInput, scale_input
 from kanident.estimation.split import held_out
 from kanident.schema.arrays import Floats, Indices, Mask
 
+NEAR = 0.1  # of the move: later ones so small fix nothing
 LEAD_IN_BLOCKS = 6
 
 
@@ -22,10 +23,11 @@ class ScaledExperiment:
     rows: Indices  # their places in the record
     time: Floats
     values: Floats
-    drives: tuple[ScaledInput, ...]  # a free response is driven by a notional step at the first row
+    inputs: tuple[ScaledInput, ...]  # a free response is driven by a notional step at the first row
     free_response: bool
     held_out: Mask
-    suspects: Mask
+    suspects: Mask  # spikes and drop-outs, and the frozen rows
+    frozen: Mask
     tones: list[float]  # of hum, which is taken out of the values, in radians per record
     tone_basis: Floats
     noise: float  # from row to row
@@ -34,6 +36,7 @@ class ScaledExperiment:
     span: float
     level: float  # output = level + height * value
     height: float
+    imperfection: float = 0.0  # the error that a model is granted in each bin, however many rows it has
 
     @cached_property
     def interval(self) -> float:
@@ -43,17 +46,31 @@ class ScaledExperiment:
         return float(gaps[len(gaps) // 20])
 
     @cached_property
+    def period(self) -> float:
+        """Between rows, as a rule."""
+        return float(np.median(np.diff(self.time[: robust.ENOUGH_ROWS])))
+
+    @cached_property
     def spread(self) -> float:
         return float(self.values[~self.suspects].std())
 
     @cached_property
     def lead_in(self) -> int:
         """The number of rows before any input moves."""
-        return int(np.searchsorted(self.time, min(drive.first_move for drive in self.drives)))
+        return int(np.searchsorted(self.time, min(signal.first_move for signal in self.inputs)))
 
     @cached_property
     def single_step(self) -> bool:
-        return len(self.drives) == 1 and len(self.drives[0].simple.times) == 1
+        return len(self.inputs) == 1 and len(self.inputs[0].simple.times) == 1
+
+    @cached_property
+    def one_large_move(self) -> bool:
+        """Whether the input, once it has moved, keeps near one level. The response then looks like an initial state."""
+        moves = self.inputs[0].simple
+        levels = np.cumsum(moves.sizes)
+        holds = np.diff(moves.times.clip(None, 1), append=1) + 1e-12
+        mean = np.average(levels, weights=holds)
+        return len(self.inputs) == 1 and bool(np.average((levels - mean) ** 2, weights=holds) <= (NEAR * mean) ** 2)
 
     @cached_property
     def lead_in_means(self) -> Floats:
@@ -66,7 +83,7 @@ class ScaledExperiment:
         """Whether the lead-in wanders by more than noise does, and by enough to matter."""
         means = self.lead_in_means
         blocks = len(self.lead_in_means)
-        if blocks < 3 or self.drives[0].wait:
+        if blocks < 3 or self.inputs[0].wait:
             return False
         scatter = means.var() * blocks * (self.lead_in // blocks)
         # A slope too slight to show in the lead-in still adds up, if an integrator keeps it for the whole record.
@@ -76,20 +93,20 @@ class ScaledExperiment:
     @cached_property
     def joined_midway(self) -> bool:
         """Whether the log may have begun in the middle of the test: the lead-in is no longer than the input's holds."""
-        times = np.sort(np.concatenate([drive.simple.times for drive in self.drives]))
+        times = np.sort(np.concatenate([signal.simple.times for signal in self.inputs]))
         return len(times) > 3 and bool(0 < times[0] < 1.5 * np.diff(times).max())
 
 
-def scale(record: Experiment, output: Output, seed: int) -> ScaledExperiment:
+def scale(experiment: Experiment, output: Output, seed: int) -> ScaledExperiment:
     rows = np.flatnonzero(np.isfinite(output.values))
-    time = record.time[rows]
+    time = experiment.time[rows]
     values = output.values[rows]
     start = float(time[0])
     span = float(time[-1] - time[0])
     time = (time - start) / span
     quantum = robust.quantum(values)
-    drives = tuple(scale_input(source, start, span, len(rows)) for source in record.inputs)
-    tones = hum.find_tones(time, values, drives, span) if drives else []
+    inputs = tuple(scale_input(source, start, span, len(rows)) for source in experiment.inputs)
+    tones = hum.find_tones(time, values, inputs, span) if inputs else []
     tone_basis = hum.tone_basis(time, tones)
     if tones:
         values = values - hum.first_estimate(values, tone_basis)
@@ -97,16 +114,18 @@ def scale(record: Experiment, output: Output, seed: int) -> ScaledExperiment:
     suspects = outliers.suspect(values, max(noise, quantum / 2))
     if not np.ptp(values[~suspects]):
         suspects = np.zeros_like(suspects)
+    frozen = outliers.frozen(values, noise, quantum) & ~suspects
     level = float(values[~suspects][0])
     height = float(np.ptp(values[~suspects]))
     return ScaledExperiment(
         rows=rows,
         time=time,
         values=(values - level) / height,
-        drives=drives or (ScaledInput(FIRST_ROW_STEP, FIRST_ROW_STEP, 0.0, 1.0),),
-        free_response=not drives,
-        held_out=held_out(len(record.time), seed)[rows],
-        suspects=suspects,
+        inputs=inputs or (ScaledInput(FIRST_ROW_STEP, FIRST_ROW_STEP, 0.0, 1.0),),
+        free_response=not inputs,
+        held_out=held_out(len(experiment.time), seed)[rows],
+        suspects=suspects | frozen,
+        frozen=frozen,
         tones=tones,
         tone_basis=tone_basis,
         noise=noise / height,

@@ -73,8 +73,6 @@ class SplineTraining:
     samples: StepSamples
     options: Options
 
-    turn = 0
-
     def shape(self, device: str) -> Hashable:
         options = self.options
         alone = id(self) if options.optimizer == "lbfgs" else None

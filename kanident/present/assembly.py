@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kanident.analysis.initial_state import operating_point
 from kanident.data.experiment import Experiment, Input
 from kanident.data.thinning import thin
 from kanident.estimation.channels import moving_together, relative_gain_array
 from kanident.estimation.findings import worst
+from kanident.estimation.inputs import ScaledInput
 from kanident.kan.pykan import checkpoint
 from kanident.present.outputs import DRAWN_ROWS, OutputReport
 from kanident.schema.arrays import Floats
@@ -21,15 +23,15 @@ if TYPE_CHECKING:
 
 
 def assemble(
-    record: Experiment,
-    initial_inputs: Sequence[float],
+    experiment: Experiment,
+    inputs: Sequence[ScaledInput],
     reports: Sequence[OutputReport],
     nonlinear: "EquationSearch | None",
     rivals: Sequence[tuple[Comparison, Floats]],
 ) -> Identification:
-    record = _with_step_at_onset(record, reports[0].described[0].step_shift)
+    experiment = _with_step_at_onset(experiment, reports[0].described[0].step_shift)
     rises = [p.model.step_metrics.rise_time for r in reports for p in r.described if p.model.step_metrics]
-    together = moving_together(record, max(rises, default=0.0) / 2)
+    together = moving_together(experiment, max(rises, default=0.0) / 2)
     fits = [
         r.fit.model_copy(update={"verdict": worst([r.fit.verdict, "doubtful" if together else "good"])})
         for r in reports
@@ -41,19 +43,22 @@ def assemble(
         networks.append(nonlinear.network)
         network_traces.append(nonlinear.trace)
     if nonlinear and nonlinear.equation and nonlinear.simulated is not None:
-        simulations.append((record.outputs[0].name, "equation", nonlinear.simulated))
+        simulations.append((experiment.outputs[0].name, "equation", nonlinear.simulated))
+    initial_inputs = [source.initial for source in inputs]
+    input_ranges = [source.scale for source in inputs]
+    resting_inputs, resting_outputs = operating_point([r.rest for r in reports], initial_inputs, input_ranges)
     result = Result(
         verdict=worst(fit.verdict for fit in fits),
         notices=[
-            *record.notices,
+            *experiment.notices,
             *together,
             *(n for r in reports for n in r.notices),
             *(nonlinear.notices if nonlinear else ()),
         ],
-        record=record.summary,
+        record=experiment.summary,
         operating_point=OperatingPoint(
-            inputs={source.name: level for source, level in zip(record.inputs, initial_inputs, strict=False)},
-            outputs={r.fit.output: r.rest_level for r in reports},
+            inputs={source.name: level for source, level in zip(experiment.inputs, resting_inputs, strict=False)},
+            outputs={r.fit.output: level for r, level in zip(reports, resting_outputs, strict=True)},
         ),
         models=[part.model for r in reports for part in r.described],
         fits=fits,
@@ -71,17 +76,19 @@ def assemble(
         ]
         outputs.append(r.trace.model_copy(update={"others": others}))
     traces = Traces(
-        inputs=[_drawn(source, record.time) for source in record.inputs], outputs=outputs, networks=network_traces
+        inputs=[_drawn(source, experiment.time) for source in experiment.inputs],
+        outputs=outputs,
+        networks=network_traces,
     )
     return Identification(result, traces, checkpoint([part.network for r in reports for part in r.described]))
 
 
-def _with_step_at_onset(record: Experiment, shift: float) -> Experiment:
-    if not shift or not record.summary.step:
-        return record
-    step = record.summary.step.model_copy(update={"time": record.summary.step.time + shift})
-    moved = replace(record.inputs[0], times=record.inputs[0].times + shift)
-    return replace(record, inputs=(moved,), summary=record.summary.model_copy(update={"step": step}))
+def _with_step_at_onset(experiment: Experiment, shift: float) -> Experiment:
+    if not shift or not experiment.summary.step:
+        return experiment
+    step = experiment.summary.step.model_copy(update={"time": experiment.summary.step.time + shift})
+    moved = replace(experiment.inputs[0], times=experiment.inputs[0].times + shift)
+    return replace(experiment, inputs=(moved,), summary=experiment.summary.model_copy(update={"step": step}))
 
 
 def _own_figures(report: OutputReport) -> Comparison:

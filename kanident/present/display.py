@@ -35,10 +35,11 @@ def text_summary(result: Result) -> str:
 
 def tuning_summary(tuning: Tuning) -> str:
     margins = {"gain margin": (tuning.gain_margin, ""), "phase margin": (tuning.phase_margin, "°")}
+    worst = f" (at worst {tuning.ms_worst:.2f})" if tuning.ms_worst else ""
     lines = [
         f"{tuning.controller.upper()} by {tuning.rule.upper()} for {tuning.input} -> {tuning.output}, ideal form",
         f"  kp = {tuning.kp:.4g}, ti = {tuning.ti:.4g} s, td = {tuning.td:.4g} s",
-        f"  Ms {tuning.ms:.2f}" + "".join(f", {name} {x:.3g}{unit}" for name, (x, unit) in margins.items() if x),
+        f"  Ms {tuning.ms:.2f}{worst}" + "".join(f", {name} {x:.3g}{unit}" for name, (x, unit) in margins.items() if x),
         *(f"Notice ({notice.code}): {notice.message}" for notice in tuning.notices),
     ]
     return "\n".join(map(printable, lines))
@@ -88,6 +89,8 @@ def _extras(result: Result) -> list[str]:
         + ("diverged" if each.rmse_test is None else f"test RMSE {each.rmse_test:.4g}")
         for each in result.comparisons
     ]
+    disturbed = ((fit.output, fit.disturbance) for fit in result.fits)
+    lines += [f"Disturbance of {name}: {found.text}" for name, found in disturbed if found and found.kind != "none"]
     if result.relative_gain_array:
         rows = "; ".join(", ".join(f"{gain:.3g}" for gain in row) for row in result.relative_gain_array)
         lines.append(f"Relative gain array: [{rows}]")

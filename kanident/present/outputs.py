@@ -1,28 +1,28 @@
 """Gathers all that was found for one output: its models, fit, notices, stages and traces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from kanident.analysis.initial_state import Rest
 from kanident.data.experiment import Experiment, Output
 from kanident.data.thinning import thin
 from kanident.estimation import correlations
-from kanident.estimation.noise import REJECT
+from kanident.estimation.posterior import band
 from kanident.kan.drawing import draw
 from kanident.kan.learning import Learned
 from kanident.kan.network import Width
 from kanident.kan.symbolic import draw_fixed
+from kanident.present.disturbance import summarise
 from kanident.schema.arrays import Floats, Indices, Mask
 from kanident.schema.base import Notice
 from kanident.schema.result import Fit, Network, ResidualTest, Stage
 from kanident.schema.traces import Curve, NetworkTrace, OutputTrace
-from kanident.structures.linear.constraints import Constraints
 from kanident.structures.linear.deconvolution import Convolution
-from kanident.structures.linear.final import Final
+from kanident.structures.linear.estimate import LinearEstimate
 from kanident.structures.linear.models import Described, Describer
 from kanident.structures.linear.modes import StepCurve
-from kanident.structures.linear.search import Choice
-from kanident.structures.linear.uncertainty import Uncertainty
 from kanident.structures.linear.verdict import Inspection
 from kanident.systems.plant import Plant
 
@@ -42,108 +42,135 @@ class OutputReport:
     network_traces: list[NetworkTrace]
     trace: OutputTrace
     drawn: Indices  # the record's rows in the trace
-    rest_level: float
+    rest: Rest
 
 
 @dataclass(frozen=True)
 class OutputEstimate:
     """One output, after every stage."""
 
-    record: Experiment
+    experiment: Experiment
     output: Output
-    constraints: Constraints
     convolution: Convolution
-    learned: list[Learned]
+    learned: Sequence[Learned]
     curves: list[StepCurve]
-    choice: Choice
-    final: Final
-    seconds: tuple[float, float]  # of the search, and of the final fit
+    linear: LinearEstimate
+    seconds: tuple[float, float]  # of the search, and of the reduction and the intervals
 
     def simulated(self) -> Floats:
-        """At every row of the record, in its units."""
-        series = self.constraints.series
-        evidence = self.final.evidence
-        time = (self.record.time - series.start) / series.span
-        return series.level + series.height * evidence.anchor.simulate(series, np.maximum(time, 0), evidence.inputs)
+        """The detailed model at every row of the record, in its units, about the output's mean."""
+        evidence = self.linear.evidence
+        scaled = evidence.scaled
+        time = np.maximum((self.experiment.time - scaled.start) / scaled.span, 0)
+        level = evidence.level + float(evidence.residual[evidence.used].mean())
+        return scaled.level + scaled.height * (evidence.anchor.simulate(time, evidence.inputs) + level)
 
     def report(self) -> OutputReport:
-        series = self.constraints.series
-        evidence = self.final.evidence
-        spread = Uncertainty(self.final)
-        describer = Describer(self.record, self.output, self.constraints, self.choice, self.final, spread)
-        described = describer.describe()
-        verdict, notices = Inspection(
-            self.record, self.constraints.options, series, evidence, described, self.final.first_order
-        ).conclude()
+        linear = self.linear
+        evidence = linear.evidence
+        scaled = evidence.scaled
+        inspection = Inspection(self.experiment, linear)
+        described = Describer(self.experiment, self.output, linear, inspection.gain_variation).describe()
+        verdict, notices = inspection.conclude([part.model for part in described])
         drawn = self._drawn_rows()
-        trace = self._trace(drawn, spread)
+        trace = self._trace(drawn)
         rmse_train, rmse_test = (self._rmse(np.flatnonzero(rows)) for rows in self._split())
+        disturbance = summarise(linear, self.output.unit)
+        reduced = any(part.model.detailed for part in described)
         fit = Fit(
             output=self.output.name,
             rmse_train=rmse_train,
             rmse_test=rmse_test,
-            fit_percent=describer.fit_percent(),
+            fit_percent=linear.fit_percent(linear.simple),
+            detailed_fit_percent=linear.fit_percent(linear.detailed) if reduced else None,
             verdict=verdict,
-            noise=evidence.noise.kind,
-            whiteness=ResidualTest(p_value=evidence.noise.whiteness, passed=evidence.noise.whiteness > REJECT),
-            input_independence=correlations.independence(trace.cross_correlations, evidence.noise.rms),
-            initial_state="estimated" if evidence.anchor.transient else "rest",
+            disturbance=disturbance,
+            input_between_rows="linear" if linear.detailed.smooth else "held",
+            noise="white"
+            if evidence.white
+            else "correlated"
+            if disturbance.kind == "correlated_noise"
+            else "structured",
+            whiteness=ResidualTest(p_value=evidence.whiteness, passed=evidence.white),
+            input_independence=correlations.independence(trace.cross_correlations, evidence.rms),
+            initial_state="estimated" if linear.detailed.transient else "rest",
             outlier_count=int(np.count_nonzero(evidence.outliers)),
-            outlier_times=self.record.time[series.rows[evidence.outliers][:LISTED_OUTLIERS]].tolist(),
+            outlier_times=self.experiment.time[scaled.rows[evidence.outliers][:LISTED_OUTLIERS]].tolist(),
         )
         networks, traces = zip(*(self._network(j, part, fit) for j, part in enumerate(described)), strict=True)
-        rest = series.level + series.height * evidence.anchor.offset + series.free_response * described[0].plant.gain
-        return OutputReport(described, fit, notices, list(networks), list(traces), trace, series.rows[drawn], rest)
+        rest = self._rest(described)
+        return OutputReport(described, fit, notices, list(networks), list(traces), trace, scaled.rows[drawn], rest)
+
+    def _rest(self, described: list[Described]) -> Rest:
+        evidence = self.linear.evidence
+        scaled = evidence.scaled
+        level = scaled.level + scaled.height * (evidence.anchor.offset + evidence.level)
+        time = np.linspace(0, 1, DRAWN_ROWS // 3) ** 2
+        decay = scaled.height * (evidence.anchor.unforced(time) - evidence.anchor.offset)
+        level += scaled.free_response * described[0].plant.gain
+        return Rest(level, scaled.span * time, decay, [part.detailed for part in described], scaled.height)
 
     def _rmse(self, rows: Indices) -> float:
         """Of the model that was fitted to the training rows."""
-        series = self.constraints.series
-        evidence = self.final.evidence
+        scaled = self.linear.evidence.scaled
+        evidence = self.linear.evidence
         rows = rows[:: len(rows) // MOST_SCORED_ROWS + 1]
-        return series.height * _rms(evidence.residual_of(self.final.on_training_rows, series, rows))
+        return scaled.height * _rms(evidence.residual_of(self.linear.on_training_rows, rows))
 
     def _drawn_rows(self) -> Indices:
         """All of a short record. Of a long one, the extremes of both the output and the residuals."""
-        series = self.constraints.series
-        evidence = self.final.evidence
-        if len(series.time) <= DRAWN_ROWS:
+        scaled = self.linear.evidence.scaled
+        evidence = self.linear.evidence
+        if len(scaled.time) <= DRAWN_ROWS:
             return np.flatnonzero(evidence.used)
-        counts = max(DRAWN_ROWS // 2, min(len(self.final.bin_times) // 3, 3000)), DRAWN_ROWS // 2
-        signals = (np.where(evidence.used, values, np.nan) for values in (series.values, evidence.residual))
+        counts = max(DRAWN_ROWS // 2, min(len(self.linear.best.residual) // 3, 3000)), DRAWN_ROWS // 2
+        signals = (np.where(evidence.used, values, np.nan) for values in (scaled.values, evidence.residual))
         return np.union1d(*map(thin, signals, counts))
 
     def _split(self) -> tuple[Mask, Mask]:
-        used = self.final.evidence.used
-        held_out = self.constraints.series.held_out
+        used = self.linear.evidence.used
+        held_out = self.linear.evidence.scaled.held_out
         return used & ~held_out, used & held_out if (used & held_out).any() else used
 
-    def _trace(self, drawn: Indices, spread: Uncertainty) -> OutputTrace:
-        series = self.constraints.series
-        evidence = self.final.evidence
-        time = series.time[evidence.used]
+    def _trace(self, drawn: Indices) -> OutputTrace:
+        linear = self.linear
+        evidence = linear.evidence
+        scaled = evidence.scaled
+        time = scaled.time[evidence.used]
         residual = evidence.residual[evidence.used]
-        learned = self.convolution.predict(series.time[drawn], np.concatenate([c.values for c in self.curves])[:, None])
-        left_out = series.rows[evidence.outliers]
+        learned = self.convolution.predict(scaled.time[drawn], np.concatenate([c.values for c in self.curves])[:, None])
+        left_out = scaled.rows[evidence.outliers | scaled.frozen]
         left_out = left_out[:: len(left_out) // DRAWN_ROWS + 1]
+        load = linear.detailed.loaded(scaled.time[drawn])
+        symbolic = evidence.simulated[drawn] - load
+        if linear.simple.paths != linear.detailed.paths:
+            symbolic = linear.simple.simulate(scaled.time[drawn], evidence.inputs) + evidence.level - load
+        disturbance = load + np.interp(
+            scaled.time[drawn], linear.best.observations.time, linear.best.disturbed - evidence.level
+        )
+        disturbed = linear.detailed.load or not linear.best.disturbance.white
+        half_band = np.interp(scaled.time[drawn], linear.best.observations.time, band(linear.allowed[0]))
+
         return OutputTrace(
             output=self.output.name,
-            time=self.record.time[series.rows[drawn]].tolist(),
-            measured=self.output.values[series.rows[drawn]].tolist(),
-            learned=(series.level + series.height * learned[:, 0]).tolist(),
-            symbolic=(series.level + series.height * evidence.simulated[drawn]).tolist(),
-            band=(series.height * np.interp(series.time[drawn], self.final.bin_times, spread.band())).tolist(),
+            time=self.experiment.time[scaled.rows[drawn]].tolist(),
+            measured=self.output.values[scaled.rows[drawn]].tolist(),
+            learned=(scaled.level + scaled.height * learned[:, 0]).tolist(),
+            symbolic=(scaled.level + scaled.height * symbolic).tolist(),
+            band=(scaled.height * half_band).tolist(),
+            disturbance=(scaled.height * disturbance).tolist() if disturbed else [],
             outliers=Curve(
-                name="left out", x=self.record.time[left_out].tolist(), y=self.output.values[left_out].tolist()
+                name="left out", x=self.experiment.time[left_out].tolist(), y=self.output.values[left_out].tolist()
             ),
-            autocorrelation=correlations.autocorrelation(residual, self.record.summary.sample_time),
+            autocorrelation=correlations.autocorrelation(residual, self.experiment.summary.sample_time),
             cross_correlations=[
-                correlations.cross_correlation(source.name, residual, time, drive.simple, series.span)
-                for source, drive in zip(self.record.inputs, series.drives, strict=False)
+                correlations.cross_correlation(source.name, residual, time, signal.simple, scaled.span)
+                for source, signal in zip(self.experiment.inputs, scaled.inputs, strict=False)
             ],
         )
 
     def _network(self, j: int, described: Described, fit: Fit) -> tuple[Network, NetworkTrace]:
-        series = self.constraints.series
+        scaled = self.linear.evidence.scaled
         learned = self.learned[j]
         fixed = described.network
         stages = []
@@ -156,14 +183,18 @@ class OutputEstimate:
                     {"name": stage.name, "iterations": max(len(stage.errors) - 1, 0), **shape, **scores}
                 )
             )
-            losses.append(_descent(stage.errors * series.height**2, rmse_train))
-        anchor = self.final.evidence.anchor
-        rows = len(series.time)
-        ends = (fit.rmse_train, fit.rmse_test), (series.height * self.final.evidence.noise.rms, None)
+            losses.append(_descent(stage.errors * scaled.height**2, rmse_train))
+        anchor = self.linear.simple
+        rows = len(scaled.time)
+        ends = (fit.rmse_train, fit.rmse_test), (scaled.height * self.linear.evidence.rms, None)
         for name, history, (rmse_train, rmse_test), seconds in zip(
-            ("symbolize", "final"), (self.choice.history, anchor.history), ends, self.seconds, strict=True
+            ("symbolize", "final"),
+            (self.linear.selection.history, self.linear.best.history),
+            ends,
+            self.seconds,
+            strict=True,
         ):
-            shape = {"width": _notation(fixed.width), "grid": None, "parameter_count": anchor.paths[j].structure.size}
+            shape = {"width": _notation(fixed.width), "grid": None, "parameter_count": anchor.paths[j].orders.size}
             scores = {"rmse_train": rmse_train, "rmse_test": rmse_test, "seconds": seconds}
             functions = [edge.name for edge in fixed.edges.values()]
             stages.append(
@@ -171,9 +202,9 @@ class OutputEstimate:
                     {"name": name, "iterations": len(history) - 1, "functions": functions, **shape, **scores}
                 )
             )
-            losses.append(_descent(np.array(history) * series.height**2 / rows, rmse_train))
+            losses.append(_descent(np.array(history) * scaled.height**2 / rows, rmse_train))
         name = self.output.name
-        lags = self.curves[j].lags * series.span
+        lags = self.curves[j].lags * scaled.span
         drawings = [
             draw(learned.trained, "trained", ["t"], name),
             draw(learned.pruned, "pruned", ["t"], name),
@@ -185,14 +216,14 @@ class OutputEstimate:
 
     def _spline_errors(self, j: int) -> list[list[float]]:
         """Each spline stage's training and test RMSE, with the other inputs' networks as they ended."""
-        series = self.constraints.series
+        scaled = self.linear.evidence.scaled
         stages = self.learned[j].stages
         parts = [np.repeat(curve.values[:, None], len(stages), 1) for curve in self.curves]
         parts[j] = np.stack([stage.response for stage in stages], 1)
         train, test = (rows[:: len(rows) // SCORED_ROWS + 1] for rows in map(np.flatnonzero, self._split()))
         rows = np.append(train, test)
-        squares = (self.convolution.predict(series.time[rows], np.vstack(parts)) - series.values[rows, None]) ** 2
-        return [(series.height * np.sqrt(part.mean(0))).tolist() for part in np.split(squares, [len(train)])]
+        squares = (self.convolution.predict(scaled.time[rows], np.vstack(parts)) - scaled.values[rows, None]) ** 2
+        return [(scaled.height * np.sqrt(part.mean(0))).tolist() for part in np.split(squares, [len(train)])]
 
 
 def _drawn_times(plant: Plant, lags: Floats) -> Floats:

@@ -37,7 +37,7 @@ class Estimate(Schema):
 
 
 class Fopdt(Schema):
-    """The best first-order-plus-dead-time model of the same record."""
+    """The first-order-plus-dead-time model with the closest step response."""
 
     gain: float
     time_constant: float
@@ -64,6 +64,16 @@ class Alternative(Schema):
     fit_percent: float
 
 
+class FrequencyError(Schema):
+    """The 95 % bound of |G(jω) / model(jω) - 1| over all the models that the record allows, of any structure.
+    The model is the detailed one."""
+
+    frequency: list[float]
+    relative_error: list[float]
+    in_loop_band: float
+    """Its peak where a loop would work, by which the verdict goes."""
+
+
 class Model(Schema):
     """The path from one input to one output."""
 
@@ -74,6 +84,9 @@ class Model(Schema):
     """In words, such as "2 poles, dead time"."""
     transfer_function: TransferFunction | None
     """Null for a free response."""
+    detailed: TransferFunction | None = None
+    """The fuller model that `transfer_function` was reduced from; null where they are the same."""
+    frequency_error: FrequencyError | None = None
     poles: list[Root]
     zeros: list[Root]
     parameters: dict[str, Estimate]
@@ -92,6 +105,19 @@ class ResidualTest(Schema):
     passed: bool
 
 
+class DisturbanceSummary(Schema):
+    """What moved the output besides the inputs. Sizes are in the output's units."""
+
+    kind: Literal["none", "correlated_noise", "wander", "drift", "cycle", "load_step", "misfit"]
+    text: str
+    noise: float
+    """The standard deviation of the white noise."""
+    size: float
+    """The range of the rest over the record."""
+    time: float | None = None
+    """A cycle's period, the correlation time of correlated noise, or the time of a load step."""
+
+
 class Fit(Schema):
     """How well the models explain one output."""
 
@@ -100,7 +126,12 @@ class Fit(Schema):
     rmse_test: float
     fit_percent: float
     """100 (1 - |y - simulated| / |y - mean y|) over the rows in use."""
+    detailed_fit_percent: float | None = None
+    """The same for the detailed models, where there are any."""
     verdict: Verdict
+    disturbance: DisturbanceSummary | None = None
+    input_between_rows: Literal["held", "linear"] = "held"
+    """Whether the inputs kept their values until the next row, or moved towards it in straight lines."""
     noise: Literal["white", "correlated", "structured"] = "white"
     """What is left in the residuals."""
     whiteness: ResidualTest | None = None

@@ -31,6 +31,7 @@ class OutputTrace(Schema):
     learned: list[float]  # by the pruned spline network
     symbolic: list[float]
     band: list[float]  # half the width of the 95 % band around `symbolic`
+    disturbance: list[float] = []  # its likeliest course, without the white noise; empty where there is none
     outliers: Curve
     autocorrelation: Correlation
     cross_correlations: list[Correlation]  # with each input

@@ -56,6 +56,8 @@ class Robustness(Schema):
     """The further dead time that the loop would bear."""
     ms: float
     """The peak of the sensitivity function. 1.2 to 2 is usual."""
+    ms_worst: float | None = None
+    """The highest over the models that the record allows. Null where one of them is unstable, or none are stored."""
     gain_crossover: float | None
     phase_crossover: float | None
 

@@ -5,8 +5,8 @@ from kanident.schema.result import Model, Result
 from kanident.systems.plant import Plant
 
 
-def plant_of(model: Model) -> Plant:
-    function = model.transfer_function
+def plant_of(model: Model, detailed: bool = False) -> Plant:
+    function = (detailed and model.detailed) or model.transfer_function
     if function is None:
         raise ModelError(
             "This is a free response: it has poles and a formula, but no input and so no transfer function. "

@@ -111,6 +111,14 @@ class Plant:
         return weights
 
 
+def ramped(move_times: Floats, moves: Floats, period: float) -> tuple[Floats, Floats]:
+    """Held moves that stand for straight lines over the `period` before each: two halves, at the Gauss points.
+    They match a line's effect up to the fourth power of the period."""
+    spans = np.minimum(np.diff(move_times, prepend=-np.inf), period)
+    times = move_times[:, None] - spans[:, None] * (0.5 + np.array([1, -1]) / 12**0.5)
+    return times.ravel(), (moves / 2).repeat(2)
+
+
 def roots(coefficients: tuple[float, ...]) -> Complexes:
     """A polynomial's roots, slowest first, with those that only rounding separates made equal."""
     left = np.roots(coefficients).astype(complex).tolist()

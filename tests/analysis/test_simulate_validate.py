@@ -59,6 +59,28 @@ def test_simulate_names_what_is_wrong(result, time, input, cause):
         result.simulate(time, input)
 
 
+def test_simulate_starts_from_the_measured_rows():
+    output = measured(FOPDT, BINARY)
+    first = [None, *output[301:330]]
+    assert RESULT.simulate(TIME[300:], BINARY[300:], output=first).output[30:] == approx(output[330:], abs=0.1)
+    assert RESULT.simulate(TIME[300:], BINARY[300:]).output[30:] != approx(output[330:], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("result", "output", "cause"),
+    [
+        (RESULT, [1, 2, 3], "may not have more"),
+        (RESULT, [None, None], "not all of them missing"),
+        (RESULT, [], "not all of them missing"),
+        (RESULT, {"v": [1]}, "no output 'v'"),
+        (MATRIX, [1], "from name to array"),
+    ],
+)
+def test_simulate_names_what_is_wrong_with_the_measured_rows(result, output, cause):
+    with pytest.raises(RecordError, match=cause):
+        result.simulate([0, 1], {result.models[0].input: [1, 1]}, output=output)
+
+
 def test_simulate_uses_the_equation_unless_asked_not_to():
     time = np.arange(60.0)
     input = np.full(60, 3.0)

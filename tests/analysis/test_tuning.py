@@ -235,7 +235,7 @@ def test_a_loop_that_any_delay_would_upset_is_fragile():
 
 
 def test_a_good_models_notices_are_passed_on():
-    assert codes(result_of(FOPDT, notices=[Notice(code="unit_step", message="")]).tune()) == ["unit_step"]
+    assert codes(result_of(FOPDT, notices=[Notice(code="outliers", message="")]).tune()) == ["outliers"]
 
 
 @pytest.mark.filterwarnings("error")

@@ -132,6 +132,9 @@ def test_the_routes_answer_as_the_library_does(job):
     assert tuning == result.tune("imc", "pid", closed_loop_time=20).model_dump(mode="json")
     simulation = http.post("/simulate", json={"time": [0, 50], "input": [30, 30]}).json()
     assert simulation["output"] == result.simulate([0, 50], [30, 30]).output.tolist()
+    started = http.post("/simulate", json={"time": [0, 1, 50], "input": [30] * 3, "output": [None, 60]}).json()
+    assert started["output"] == result.simulate([0, 1, 50], [30] * 3, output=[None, 60]).output.tolist()
+    assert abs(started["output"][1] - 60) < 1
     for form in (
         {"content": STEP_FILE.read_bytes()},
         {"files": {"file": STEP_FILE.read_bytes()}, "data": {"model": "linear"}},

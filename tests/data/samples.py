@@ -74,7 +74,7 @@ def assert_is_the_test(record, missing=0, output=Y):
     """The record is T, U and Y, from any origin, with at most `missing` samples lost."""
     (signal,) = record.inputs
     (measured,) = record.outputs
-    time = record.time - signal.times[0] + 10
+    time = record.time - (signal.times[0] + signal.scan_interval) + 10
     rows = np.round(time / 0.5).astype(int)
     known = np.isfinite(measured.values)
     assert (signal.initial, signal.levels.tolist()) == (20, [35])

@@ -1,22 +1,13 @@
-"""Both simulators against independent ones, and the symbolic network's derivatives against differences."""
+"""The simulator against an independent one."""
 
 import numpy as np
 import pytest
 import sympy
-import torch
 from pytest import approx
 from scipy import signal
 
-from kanident.data import record_from_arrays
-from kanident.estimation.bins import gather
-from kanident.estimation.scaling import scale
-from kanident.schema.options import Options
-from kanident.structures.linear.candidates import Candidate, Path
-from kanident.structures.linear.constraints import Constraints
-from kanident.structures.linear.evidence import first_objective
-from kanident.structures.linear.packing import Packing
-from kanident.systems.plant import Plant
-from tests.structures.linear.support import STEP, TIME, measured, noise, result
+from kanident.systems.plant import Plant, ramped
+from tests.structures.linear.support import STEP, TIME, measured, result
 
 HELD = np.append(0, np.random.default_rng(0).normal(size=29)).repeat(20)
 
@@ -49,35 +40,7 @@ def test_the_transfer_function_is_the_formulas_laplace_transform():
         )
 
 
-@pytest.mark.parametrize("held", [STEP, HELD], ids=["step", "moves"])
-@pytest.mark.parametrize("transient", [False, True])
-@pytest.mark.parametrize(
-    "path",
-    [
-        Path((0.1 + 0j,), delay=0.0213),
-        Path((0.01 + 0.03j, 0.01 - 0.03j, 0.02 + 0j), 2),
-        Path((0.1 + 0j, 0.03 + 0j), 1, True, 0.0117),
-    ],
-    ids=lambda path: str(path.structure),
-)
-def test_the_symbolic_networks_response_and_derivatives(held, transient, path):
-    record = record_from_arrays(TIME, noise(1.0), held)
-    series = scale(record, record.outputs[0], 0)
-    objective = first_objective(series, gather(series, np.ones(len(TIME), bool), np.append(series.time, np.inf)))
-    candidate = Candidate((path,), transient)
-    packing = Packing([(candidate, objective, Constraints(series, Options(), ("never",)))])
-    problem, start = packing.tensors("cpu")
-    extra = problem.evaluate(start).extra
-    coefficients = extra[:, None, 1 : 1 + problem.known.shape[2]]
-
-    def output(parameters):
-        return (coefficients @ problem.linearise(parameters).linear)[0, 0].numpy()
-
-    [fitted] = packing.unpack(start.numpy(), extra.numpy(), extra[:, :1].numpy())
-    assert output(start) == approx(fitted.simulate(series, series.time), abs=1e-9)
-    jacobian = problem.jacobian(problem.linearise(start), coefficients)[0].numpy()
-    for k in problem.trained[0, :, 0].nonzero()[:, 0]:
-        nudge = 1e-6 * torch.eye(start.shape[1], dtype=start.dtype)[k]
-        assert jacobian[k] == approx(
-            (output(start + nudge) - output(start - nudge)) / 2e-6, abs=1e-5 * np.abs(jacobian[k]).max()
-        )
+def test_ramped_moves_respond_as_straight_lines_between_rows_do():
+    plant = Plant((1.0,), (4.0, 0.4, 1.0))
+    expected = signal.lsim((plant.numerator, plant.denominator), HELD, TIME)[1]
+    assert plant.respond(TIME, *ramped(TIME, np.diff(HELD, prepend=0), 0.25)) == approx(expected, abs=1e-5)

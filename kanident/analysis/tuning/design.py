@@ -7,11 +7,15 @@ from kanident.analysis.tuning.loop import open_loop, robustness
 from kanident.analysis.tuning.reduction import Reduced, dominant_pair, half_rule, rise_time, tangent_rule
 from kanident.schema.base import Notice
 from kanident.schema.errors import ModelError, OptionError
+from kanident.schema.result import FrequencyError
 from kanident.schema.tuning import Gains, Robustness, TuningRequest
 from kanident.systems.plant import Plant
 
 # Above this sensitivity peak a loop rings, and a small error in the model makes it unstable.
 MAX_MS = 2.0
+# On the worst plant that the record allows, Ms stays within this factor of the one that we state, and under this.
+WORST_FACTOR = 1.4
+MAX_WORST_MS = 2.3
 # Below this damping ratio, two real lags no longer stand in for the slowest pair of poles.
 MIN_DAMPING = 0.5
 # A delay below this share of the plant's time would set a gain that only the model, and no real plant, would bear.
@@ -31,9 +35,12 @@ SLOWING_STEPS = 16
 
 
 @dataclass(frozen=True)
-class Resolution:
-    """What the test could show: nothing much quicker than its sampling, or slower than its length."""
+class Shown:
+    """What the test has shown, and it could show nothing much quicker than its sampling or slower than its length.
+    A rule is applied to the simple model, and its loop is checked on the detailed one."""
 
+    detailed: Plant
+    error: FrequencyError | None
     sample_time: float
     duration: float
 
@@ -47,15 +54,15 @@ class Design:
     notices: list[Notice]
 
 
-def design(plant: Plant, request: TuningRequest, resolution: Resolution) -> Design:
+def design(plant: Plant, request: TuningRequest, shown: Shown) -> Design:
     """Applies the rule, and raises a ModelError where it does not suit the plant or the loop would be unstable."""
     _check_plant(plant, request)
     if request.rule == "amigo":
-        return _amigo(plant, request, resolution)
+        return _amigo(plant, request, shown)
     if request.closed_loop_time is None:
-        found = _at_default_speed(plant, request, resolution)
+        found = _at_default_speed(plant, request, shown)
     else:
-        found = _at_given_speed(plant, request, request.closed_loop_time, resolution)
+        found = _at_given_speed(plant, request, request.closed_loop_time, shown)
     if _damping(plant) < MIN_DAMPING:
         message = (
             "The PID cancels the plant's oscillation and does not damp it, so a load still rings. A set-point step "
@@ -65,25 +72,29 @@ def design(plant: Plant, request: TuningRequest, resolution: Resolution) -> Desi
     return found
 
 
-def _frailty(margins: Robustness, resolution: Resolution) -> str | None:
+def _frailty(margins: Robustness, shown: Shown) -> str | None:
     """What makes a stable loop unsafe, if anything does. Holding a controller's output adds half a sample's delay."""
     if margins.ms > MAX_MS:
         return f"Ms is {margins.ms:.3g}, above {MAX_MS:g}"
-    if margins.delay_margin is not None and margins.delay_margin < resolution.sample_time / 2:
+    if shown.error and margins.ms_worst is None:
+        return "it would be unstable on a plant that the record allows"
+    if margins.ms_worst and margins.ms_worst > min(WORST_FACTOR * margins.ms, MAX_WORST_MS):
+        return f"Ms is up to {margins.ms_worst:.3g} on the plants that the record allows"
+    if margins.delay_margin is not None and margins.delay_margin < shown.sample_time / 2:
         return f"its delay margin is {margins.delay_margin:.2g} s, under half a sample of the record"
     return None
 
 
-def _at_given_speed(plant: Plant, request: TuningRequest, time: float, resolution: Resolution) -> Design:
-    quickest = max(_plant_time(plant, resolution), resolution.sample_time) / MAX_SPEED_UP
+def _at_given_speed(plant: Plant, request: TuningRequest, time: float, shown: Shown) -> Design:
+    quickest = max(_plant_time(plant, shown), shown.sample_time) / MAX_SPEED_UP
     if time + plant.delay < quickest:
         raise OptionError(f"The test says nothing of a loop so quick. Give a closed_loop_time above {quickest:.2g} s.")
-    found = _at_speed(plant, request, time, [])
+    found = _at_speed(plant, request, time, shown, [])
     if found is None:
         raise ModelError(
             f"With closed_loop_time={time:.3g} s the loop would be unstable. Choose a longer time, or leave it out."
         )
-    if frailty := _frailty(found.robustness, resolution):
+    if frailty := _frailty(found.robustness, shown):
         message = f"A small change in the plant can make this loop unstable: {frailty}. Lengthen closed_loop_time."
         found.notices.append(Notice(code="fragile_loop", message=message))
     return found
@@ -120,38 +131,38 @@ def _reduce(plant: Plant, request: TuningRequest, loop_time: float) -> Reduced:
     return half_rule(plant, 2 if request.controller == "pid" else 1, loop_time)
 
 
-def _plant_time(plant: Plant, resolution: Resolution) -> float:
-    return resolution.duration / TEST_LENGTHS if plant.integrating else rise_time(plant)
+def _plant_time(plant: Plant, shown: Shown) -> float:
+    return shown.duration / TEST_LENGTHS if plant.integrating else rise_time(plant)
 
 
-def _least_delay(plant: Plant, resolution: Resolution) -> float:
+def _least_delay(plant: Plant, shown: Shown) -> float:
     """The shortest delay that may set the loop's speed."""
-    return max(NEGLIGIBLE_DELAY * _plant_time(plant, resolution), resolution.sample_time / 2)
+    return max(NEGLIGIBLE_DELAY * _plant_time(plant, shown), shown.sample_time / 2)
 
 
-def _check(plant: Plant, request: TuningRequest, gains: Gains) -> Robustness | None:
-    return robustness(open_loop(plant, gains, request.filter_time or 0.0))
+def _check(shown: Shown, request: TuningRequest, gains: Gains) -> Robustness | None:
+    return robustness(open_loop(shown.detailed, gains, request.filter_time or 0.0), shown.error)
 
 
-def _at_speed(plant: Plant, request: TuningRequest, time: float, notices: list[Notice]) -> Design | None:
+def _at_speed(plant: Plant, request: TuningRequest, time: float, shown: Shown, notices: list[Notice]) -> Design | None:
     model = _reduce(plant, request, time)
     if not model.lag and not model.delay:  # leads have cancelled every lag, and the loop's own time is all there is
         model = Reduced(model.gain, time / SPEED_UP, 0.0, 0.0)
     gains = rules.simc(model, time) if request.rule == "simc" else rules.imc(model, request.controller, time)
-    margins = _check(plant, request, gains)
+    margins = _check(shown, request, gains)
     return None if margins is None else Design(gains, margins, model, time, notices)
 
 
-def _at_default_speed(plant: Plant, request: TuningRequest, resolution: Resolution) -> Design:
+def _at_default_speed(plant: Plant, request: TuningRequest, shown: Shown) -> Design:
     """The rule's own closed-loop time, lengthened where the full model needs it."""
-    least = _least_delay(plant, resolution)
+    least = _least_delay(plant, shown)
     factor = 1 if request.rule == "simc" else LAMBDA_FACTOR
     delay = _reduce(plant, request, least).delay
     notices = []
     if delay < least:
         delay = 0.0 if _keeps_pair(plant, request) else half_rule(plant, 1, least).delay
         if delay < least:
-            delay = max(_plant_time(plant, resolution) / SPEED_UP, resolution.sample_time)
+            delay = max(_plant_time(plant, shown) / SPEED_UP, shown.sample_time)
         message = (
             "The model has no dead time that limits the loop's speed; noise and the actuator's range will. "
             "The closed-loop time is a moderate choice: set closed_loop_time to suit them."
@@ -159,8 +170,8 @@ def _at_default_speed(plant: Plant, request: TuningRequest, resolution: Resoluti
         notices.append(Notice(code="no_delay", message=message))
     usual = factor * delay
     for step in range(SLOWING_STEPS):
-        found = _at_speed(plant, request, usual * SLOWING_STEP**step, notices)
-        if found and not _frailty(found.robustness, resolution):
+        found = _at_speed(plant, request, usual * SLOWING_STEP**step, shown, notices)
+        if found and not _frailty(found.robustness, shown):
             if step:
                 message = (
                     f"The rule's usual closed-loop time, {usual:.3g} s, "
@@ -170,22 +181,23 @@ def _at_default_speed(plant: Plant, request: TuningRequest, resolution: Resoluti
             return found
     raise ModelError(
         f"{request.rule.upper()} does not suit this plant: the {request.controller.upper()} loop would be unstable "
-        "or nearly so, even when much slower than usual. Try another rule or controller."
+        "or nearly so on a plant that the record allows, even when much slower than usual. Try another rule or "
+        "controller, or repeat the test with larger moves."
     )
 
 
-def _amigo(plant: Plant, request: TuningRequest, resolution: Resolution) -> Design:
+def _amigo(plant: Plant, request: TuningRequest, shown: Shown) -> Design:
     if request.closed_loop_time is not None:
         raise OptionError("AMIGO fixes its own speed. Leave closed_loop_time out, or use rule=simc or rule=imc.")
     model = tangent_rule(plant)
-    if model.delay < _least_delay(plant, resolution):
+    if model.delay < _least_delay(plant, shown):
         raise ModelError(
             "AMIGO sets the gain by the apparent dead time, and this plant has next to none. "
             "Use rule=simc or rule=imc, with the closed_loop_time that you want."
         )
     gains = rules.amigo(model, request.controller)
-    margins = _check(plant, request, gains)
-    if margins is None or (frailty := _frailty(margins, resolution)):
+    margins = _check(shown, request, gains)
+    if margins is None or (frailty := _frailty(margins, shown)):
         outcome = "be unstable" if margins is None else f"be fragile, as {frailty}"
         raise ModelError(f"AMIGO does not suit this plant: the loop would {outcome}. Use rule=simc or rule=imc.")
     return Design(gains, margins, model, None, [])

@@ -6,6 +6,7 @@ from math import pi
 import numpy as np
 
 from kanident.schema.arrays import Floats
+from kanident.schema.result import FrequencyError
 from kanident.schema.tuning import Gains, Robustness
 from kanident.systems.plant import Plant
 
@@ -13,6 +14,8 @@ from kanident.systems.plant import Plant
 POINTS_PER_DECADE = 150
 # This far beyond its corner frequencies, a loop follows its asymptotes.
 CORNER_CLEARANCE = 1000
+# At low frequencies where the loop's gain is above this, only its sign matters, which the gain's interval settles.
+HIGH_GAIN = 3.0
 CHORD_STEPS = 5  # each gains about two digits
 
 
@@ -27,7 +30,7 @@ def open_loop(plant: Plant, gains: Gains, filter_time: float = 0.0) -> Plant:
     )
 
 
-def robustness(loop: Plant) -> Robustness | None:
+def robustness(loop: Plant, error: FrequencyError | None = None) -> Robustness | None:
     """None where the closed loop is unstable.
 
     The open loop has no unstable pole, and integral action of the right sign.
@@ -41,13 +44,16 @@ def robustness(loop: Plant) -> Robustness | None:
     reversal = np.where(sizes < 1, sizes, 0).argmax() if (sizes < 1).any() else None
     spare = (_phase(loop, crossovers) + pi) % (2 * pi)  # the lag that would turn each crossover to -1
     angles = np.minimum(spare, 2 * pi - spare)
+    omega = np.union1d(omega, reversals)
+    peak = _sensitivity_peak(loop, omega)
     return Robustness(
         gain_margin=None if reversal is None else 1 / sizes[reversal],
         phase_crossover=None if reversal is None else reversals[reversal],
         phase_margin=np.degrees(angles.min()) if len(angles) else None,
         gain_crossover=crossovers[angles.argmin()] if len(angles) else None,
         delay_margin=0.0 if _final_size(loop) >= 1 else (spare / crossovers).min(),
-        ms=_sensitivity_peak(loop, np.union1d(omega, reversals)),
+        ms=peak,
+        ms_worst=_worst_peak(loop, omega, error, peak) if error else None,
     )
 
 
@@ -123,6 +129,15 @@ def _stable(loop: Plant, crossovers: Floats) -> bool:
         return False
     turns = _turns(loop, crossovers)  # the loop enters the circle at the even ones and leaves it at the odd ones
     return bool(turns[::2].sum() == turns[1::2].sum())
+
+
+def _worst_peak(loop: Plant, omega: Floats, error: FrequencyError, peak: float) -> float | None:
+    """The allowed loops fill a disc around each point of the Nyquist curve. None where a disc holds -1."""
+    values = loop.frequency_response(omega)
+    radii = np.abs(values) * np.interp(np.log(omega), np.log(error.frequency), error.relative_error)
+    shown = np.logical_or.accumulate(np.abs(values) < HIGH_GAIN)
+    closest = float((np.abs(1 + values) - radii)[shown].min(initial=np.inf))
+    return max(1 / closest, peak) if closest > 0 else None
 
 
 def _sensitivity_peak(loop: Plant, omega: Floats) -> float:

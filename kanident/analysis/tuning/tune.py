@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kanident.analysis.tuning.design import Resolution, design
+from kanident.analysis.tuning.design import Shown, design
 from kanident.analysis.tuning.loop import open_loop
 from kanident.analysis.tuning.responses import Response, respond
 from kanident.analysis.tuning.rules import parallel_form, series_form
@@ -19,6 +19,16 @@ from kanident.systems.plant import Plant
 DOUBTFUL_EQUATION_FIT = 90
 # This one leaves three tenths, which is most of that margin.
 POOR_EQUATION_FIT = 70
+# An interval that reaches this share of the gain has reached 0, as where the record allows that there is no path.
+NEAR_ZERO = 0.01
+# Notices after which a model may fit well, and still not be what a controller would meet.
+REFUSALS = {
+    "unit_step": "the size of the step was only assumed",
+    "constant_input": "the size of the step was only assumed",
+    "closed_loop": "the model is not of the plant",
+    "feedback": "the test was not in open loop",
+    "backlash": "integral action makes a loop with play cycle",
+}
 
 
 @dataclass(frozen=True)
@@ -31,9 +41,18 @@ class TunedLoop:
 def tune(result: Result, request: TuningRequest) -> TunedLoop:
     """Gains with their margins and responses, or a ModelError that says why there are none."""
     model = select_one(result, request.input, request.output)
-    plant, warnings = _plant(result, model, request.set_point)
+    _check_record(result)
+    if result.equation is not None and request.set_point is not None:
+        simple, warnings = _linearised(result.equation, request.set_point)
+        plant = simple
+        error = None
+    else:
+        simple = plant_of(model)
+        warnings = _linear_warnings(result, model)
+        plant = plant_of(model, detailed=True)
+        error = model.frequency_error
     record = result.record
-    found = design(plant, request, Resolution(record.sample_time, record.end - record.start))
+    found = design(simple, request, Shown(plant, error, record.sample_time, record.end - record.start))
     gains = found.gains
     if request.controller == "pid" and not gains.td:
         message = "The rule gives this model no derivative action, so the PID is a PI."
@@ -65,11 +84,14 @@ def tune(result: Result, request: TuningRequest) -> TunedLoop:
     return TunedLoop(tuning, setpoint, load)
 
 
-def _plant(result: Result, model: Model, set_point: float | None) -> tuple[Plant, list[Notice]]:
-    """The plant to tune for, and what the user should know of it before trusting the gains."""
-    if result.equation is not None and set_point is not None:
-        return _linearised(result.equation, set_point)
-    plant = plant_of(model)
+def _check_record(result: Result) -> None:
+    for notice in result.notices:
+        if notice.code in REFUSALS:
+            raise ModelError(f"Gains would not be safe, as {REFUSALS[notice.code]}. {notice.message}")
+
+
+def _linear_warnings(result: Result, model: Model) -> list[Notice]:
+    """What the user should know before trusting the gains, or a ModelError where they could not be trusted."""
     verdict = next(fit.verdict for fit in result.fits if fit.output == model.output)
     warnings = []
     if result.equation is not None:
@@ -81,12 +103,18 @@ def _plant(result: Result, model: Model, set_point: float | None) -> tuple[Plant
     if verdict == "poor":
         reasons = "".join(f" {notice.message}" for notice in warnings or result.notices)
         raise ModelError(f"The model's verdict is poor, so gains from it would not be safe.{reasons}")
+    gain = model.parameters.get("gain")
+    if gain and (gain.ci95 is None or min(end * gain.value for end in gain.ci95) < NEAR_ZERO * gain.value**2):
+        raise ModelError(
+            "The record does not fix the sign of the gain, so the controller might push the wrong way. "
+            "Repeat the test with a larger step, held until the output settles, or give gain or integrator."
+        )
     if verdict == "doubtful":
         message = "The model's verdict is doubtful. Read its notices, and try these gains with care."
         warnings.append(Notice(code="doubtful_model", message=message))
     if len(input_names(result.models)) > 1 and len(output_names(result.models)) > 1:
         warnings.append(Notice(code="interaction", message=_interaction(result, model)))
-    return plant, [*warnings, *result.notices]  # even a good model's gain may be per unit of an unlogged step
+    return [*warnings, *result.notices]
 
 
 def _linearised(equation: Equation, set_point: float) -> tuple[Plant, list[Notice]]:

@@ -6,6 +6,7 @@ from kanident.present.plots import marks
 from kanident.present.plots.layout import extent, figure, heading, percent
 from kanident.present.plots.marks import Spec
 from kanident.present.plots.signals import drawn_rows, near, samples, time_extent, time_panels, with_gaps
+from kanident.schema.arrays import Indices
 from kanident.schema.result import Fit, Result
 from kanident.schema.traces import OutputTrace, Traces
 
@@ -20,7 +21,7 @@ ZOOM = {
 def response_plot(result: Result, traces: Traces) -> Spec:
     outputs = []
     for position, (fit, trace) in enumerate(zip(result.fits, traces.outputs, strict=True)):
-        span = extent(trace.measured, trace.symbolic)
+        span = extent(trace.measured, trace.symbolic, np.add(trace.symbolic[:1], trace.disturbance))
         layers = _layers(trace, result, span)
         if not position:
             layers[0] |= {"params": [ZOOM]}
@@ -50,11 +51,20 @@ def _layers(trace: OutputTrace, result: Result, span: tuple[float, float]) -> li
         marks.shade("95 % band", limits, marks.BLUE, 0.2, "area"),
         marks.line(name, with_gaps(trace.time, rows, y=symbolic), marks.BLUE, strokeWidth=1.6),
         marks.line("Spline network", learned, marks.ORANGE, (4, 7), strokeWidth=1.6),
+        *_disturbance(trace, rows),
         *(
             marks.line("Nonlinear equation", with_gaps(curve.x, drawn_rows(curve.y), y=curve.y), marks.PURPLE)
             for curve in equations
         ),
     ]
+
+
+def _disturbance(trace: OutputTrace, rows: Indices) -> list[Spec]:
+    """From the model's first value, as the output would have gone had the input kept still."""
+    if not trace.disturbance:
+        return []
+    course = trace.symbolic[0] + np.asarray(trace.disturbance)
+    return [marks.line("Disturbance", with_gaps(trace.time, rows, y=course), marks.GREEN, strokeWidth=1.2)]
 
 
 def _left_out(trace: OutputTrace, span: tuple[float, float]) -> list[Spec]:

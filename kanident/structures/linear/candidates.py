@@ -1,112 +1,189 @@
-"""A symbolic network, held as its modes: what the search proposes and the fit returns. In the fit's units."""
+"""The linear structure: a path from each input, a level, and perhaps an initial state. In the fit's units."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
 from kanident.estimation.bins import Layout
-from kanident.estimation.inputs import FIRST_ROW_STEP, Moves
-from kanident.estimation.scaling import ScaledExperiment
-from kanident.schema.arrays import Floats
+from kanident.estimation.inputs import Moves
+from kanident.estimation.structure import Parameters
+from kanident.schema.arrays import Complexes, Floats
+from kanident.schema.options import MAX_POLES
+from kanident.structures.linear.constraints import Constraints
+from kanident.structures.linear.packing import Packing
+from kanident.structures.linear.paths import Orders, Path
 from kanident.systems.plant import Plant
 
+# Prices in the criterion. Noise alone pays that of a pole or an initial state once in 400 times.
+PRICE = 9.0
+# A random walk passes for some response, of some delay and speed, far more often than for a given one.
+PATH_PRICE = 18.0
+# Most plants have dead time, and leaving it out is the unsafe mistake.
+DELAY_PRICE = 7.5
+# Few have a zero or are unstable, and a zero is how a model imitates a disturbance.
+RARE_PRICE = 14.0
+# A load step has three values, and could be put at any time.
+LOAD_PRICE = 32.0
+# With a long enough delay, one input can take the credit for another's move. This is for one as long as the record.
+REMOTE_PRICE = 100.0
 
-class Structure(NamedTuple):
-    poles: int
-    zeros: int  # -1 where the path does not exist
-    integrator: bool
-    delayed: bool
-
-    @property
-    def size(self) -> int:
-        return self.poles + self.zeros + 1 + self.delayed
-
-    def __str__(self) -> str:
-        if self.zeros < 0:
-            return "no path"
-        counted = [f"{n} {noun}{'s' * (n > 1)}" for n, noun in ((self.poles, "pole"), (self.zeros, "zero")) if n]
-        return ", ".join(
-            ["integrator"] * self.integrator
-            + (counted or ["gain"] * (not self.integrator))
-            + ["dead time"] * self.delayed
-        )
-
-
-@dataclass(frozen=True)
-class Path:
-    """From one input: numerator(s) / (s**integrator Π(1 + lag s)) exp(-delay s)."""
-
-    lags: tuple[complex, ...]  # time constants, -1/pole, slowest first
-    zeros: int = 0
-    integrator: bool = False
-    delay: float | None = None
-    # These are linear in the output, so each fit solves for them. Lowest power first.
-    numerator: tuple[float, ...] = ()
-    transient: tuple[float, ...] = ()  # the numerator whose step response is the decay of the initial state
-
-    @property
-    def structure(self) -> Structure:
-        return Structure(len(self.lags), self.zeros, self.integrator, self.delay is not None)
-
-    @property
-    def jumps(self) -> bool:
-        """Whether the input feeds straight through."""
-        return self.zeros == len(self.lags) + self.integrator
-
-    @cached_property
-    def denominator(self) -> tuple[float, ...]:
-        product = [1 + 0j]
-        for lag in self.lags:
-            product = [lag * high + low for high, low in zip([*product, 0], [0, *product], strict=True)]
-        return (*(c.real for c in product), *[0.0] * self.integrator)
-
-    def plant(self, wait: float = 0.0) -> Plant:
-        return Plant(self.numerator[::-1] or (0.0,), self.denominator, wait if self.delay is None else self.delay)
-
-
-NO_HISTORY = np.zeros(0)
-ABSENT = Path((), zeros=-1)
-
-
-def slowest_first(lags: list[complex] | tuple[complex, ...]) -> tuple[complex, ...]:
-    return tuple(sorted(map(complex, lags), key=lambda lag: (-abs(lag), -lag.imag)))
+# Of the gain: ringing that lasts is the plant's own only if it is larger.
+RIPPLE = 0.15
+# Of the record: so soon after a move, a change is most likely its doing.
+SOON = 0.1
+SLOW = 0.35  # of the record: the response to a step at its start would not settle
+ROWS_PER_PARAMETER = 3  # with fewer, any model fits
+# Of the record, the most that may be left out because it answers moves from before the log began.
+LONGEST_UNKNOWN = 0.25
 
 
 @dataclass(frozen=True)
 class Candidate:
     paths: tuple[Path, ...]
+    constraints: Constraints = field(compare=False, repr=False)
     transient: bool = False  # whether the initial state is estimated
+    smooth: bool = False  # whether the inputs move in straight lines between rows, and are not held
+    load: Path | None = None  # an unlogged step, as a lag and a delay after the first row
     offset: float = 0.0
-    cost: float = np.inf  # the squared error on the bins
-    history: Floats = field(default_factory=lambda: NO_HISTORY, compare=False, repr=False)
+    state_of: "Candidate | None" = None  # the fuller model whose initial state a reduced one keeps
 
     @cached_property
-    def structure(self) -> tuple[tuple[Structure, ...], bool]:
-        return tuple(path.structure for path in self.paths), self.transient
+    def form(self) -> tuple[tuple[Orders, ...], bool, bool, bool]:
+        return tuple(path.orders for path in self.paths), self.transient, self.smooth, self.load is not None
+
+    @cached_property
+    def states(self) -> int:
+        return self.transient * sum(len(path.time_constants) + path.integrator for path in self.paths)
+
+    @cached_property
+    def plant_size(self) -> int:
+        return sum(path.orders.size for path in self.paths)
 
     @cached_property
     def size(self) -> int:
-        return sum(s.size + self.transient * (s.poles + s.integrator) for s in self.structure[0])
+        return self.plant_size + self.states + (self.load.orders.size if self.load else 0)
 
-    def resolved(self, series: ScaledExperiment, layout: Layout) -> Layout:
-        """The layout with the bins that this candidate's ringing and dead times need."""
-        poles = [[-1 / lag for lag in path.lags] for path in self.paths]
-        pairs = zip(self.paths, series.drives, strict=True)
-        delays = [drive.wait if path.delay is None else path.delay for path, drive in pairs]
-        return layout.resolving(series, poles, delays, not self.transient)
+    @cached_property
+    def price(self) -> float:
+        total = PRICE * self.states + DELAY_PRICE * self.smooth + LOAD_PRICE * (self.load is not None)
+        for path in self.paths:
+            if self.constraints.scaled.free_response:  # its zeros are its initial state, and a wait is rare
+                total += PRICE * path.orders.size + RARE_PRICE * bool(path.orders.unstable) + path.orders.delayed
+            elif path.exists:
+                total += PATH_PRICE + PRICE * path.orders.poles + DELAY_PRICE * path.orders.delayed
+                total += RARE_PRICE * (path.zeros + bool(path.orders.unstable))
+                total += RARE_PRICE * (path.jumps and path.zeros > 0)
+                # Beside a zero, an integrator or a mode too slow for the record to show is more likely a drift.
+                slow = path.integrator + sum(abs(tau) > SLOW for tau in path.time_constants)
+                total += RARE_PRICE * min(slow, path.zeros)
+                total += REMOTE_PRICE * (path.delay or 0) ** 2 * (len(self.paths) > 1)
+        return total
 
-    def forced(self, series: ScaledExperiment, time: Floats, inputs: Sequence[Moves]) -> Floats:
+    @property
+    def plain(self) -> bool:
+        return not self.transient and not self.load and all(path.zeros <= 0 for path in self.paths)
+
+    @property
+    def plausible(self) -> bool:
+        """False where a part of it has taken the place of something else that the record cannot tell from it."""
+        return not self._load_is_response() and not any(map(_has_ripple, self.paths))
+
+    def _load_is_response(self) -> bool:
+        """A load that comes with the response to the first move is a part of that response."""
+        if not self.load or self.load.delay is None:
+            return False
+        for path, plant, source in zip(self.paths, self.plants, self.constraints.inputs, strict=True):
+            since = self.load.delay - source.simple.times[0]
+            lasting = plant.delay + 2 * sum(abs(tau) for tau in path.time_constants)
+            if -2 * self.load.time_constants[0].real < since < max(lasting, SOON):
+                return True
+        return False
+
+    def admitted(self) -> Self | None:
+        """The nearest candidate that agrees with what is known, if there is one."""
+        known = self.constraints
+        paths = tuple(known.conform(j, path) for j, path in enumerate(self.paths))
+        if any(len(path.time_constants) > MAX_POLES or not path.well_formed for path in paths):
+            return None
+        transient = self.transient if self.transient in known.transients else known.transients[0]
+        dynamic = any(path.time_constants or path.integrator for path in paths)
+        found = type(self)(paths, known, transient and dynamic, self.smooth and known.may_be_smooth, self.load)
+        if not known.scaled.free_response and not known.shows_level(paths[0]) and known.options.zeros is None:
+            return None
+        roomy = found.size <= max(3, len(known.scaled.time) // ROWS_PER_PARAMETER)
+        return found if roomy or known.options.poles is not None else None
+
+    def parameters(self, time: Floats, inputs: Sequence[Moves]) -> Parameters:
+        return self._packing.bind(time, self._acting(inputs), unforced=True)
+
+    def forced_parameters(self, time: Floats, inputs: Sequence[Moves]) -> Parameters:
+        """The same parameters, for the response to these held inputs alone."""
+        return self._packing.bind(time, inputs, unforced=False)
+
+    def frequency_jacobian(self, j: int, path: Path, parameters: Floats, omega: Floats, values: Complexes) -> Complexes:
+        """Of input j's frequency response, by the parameters and then the coefficients. At `parameters` it has been
+        fitted as `path`, whose response is `values`."""
+        return self._packing.frequency_jacobian(j, path, parameters, np.multiply(1j, omega, dtype=complex), values)
+
+    def fitted(self, parameters: Floats, coefficients: Floats) -> Self:
+        found = self._packing.unpack(parameters, coefficients)
+        paths = found[: len(self.paths)]
+        load = found[-1] if self.load else None
+        return type(self)(paths, self.constraints, self.transient, self.smooth, load, float(coefficients[-1]))
+
+    @cached_property
+    def _packing(self) -> Packing:
+        return Packing(self.paths, self.constraints, self.transient, self.load)
+
+    def _acting(self, inputs: Sequence[Moves]) -> Sequence[Moves]:
+        return [moves.interpolated(self.constraints.scaled.period) for moves in inputs] if self.smooth else inputs
+
+    @cached_property
+    def plants(self) -> list[Plant]:
+        return [path.plant(source.wait) for path, source in zip(self.paths, self.constraints.inputs, strict=True)]
+
+    def forced(self, time: Floats, inputs: Sequence[Moves]) -> Floats:
+        """The response to the inputs alone."""
         total = np.zeros(len(time))
-        for path, drive, moves in zip(self.paths, series.drives, inputs, strict=True):
-            total += path.plant(drive.wait).respond(time, moves.times, moves.sizes)
+        for plant, moves in zip(self.plants, self._acting(inputs), strict=True):
+            total += plant.respond(time, moves.times, moves.sizes)
         return total
 
-    def simulate(self, series: ScaledExperiment, time: Floats, inputs: Sequence[Moves] | None = None) -> Floats:
-        total = self.forced(series, time, inputs or [drive.simple for drive in series.drives]) + self.offset
-        for path in self.paths if self.transient else ():
-            decay = Plant(path.transient[::-1] or (0.0,), path.denominator)
-            total += decay.respond(time, FIRST_ROW_STEP.times, FIRST_ROW_STEP.sizes)
+    def unforced(self, time: Floats) -> Floats:
+        """The level, and the decay of the initial state."""
+        total = np.full(len(time), self.offset)
+        for path in (self.state_of or self).paths if self.transient else ():
+            total += Plant(path.transient[::-1] or (0.0,), path.denominator).step(time)
         return total
+
+    def simulate(self, time: Floats, inputs: Sequence[Moves]) -> Floats:
+        return self.forced(time, inputs) + self.unforced(time) + self.loaded(time)
+
+    def loaded(self, time: Floats) -> Floats:
+        return self.load.plant().step(time) if self.load else np.zeros(len(time))
+
+    def resolved(self, layout: Layout) -> Layout:
+        poles = [[-1 / tau for tau in path.time_constants] for path in self.paths]
+        return layout.resolving(poles, [plant.delay for plant in self.plants], not self.transient)
+
+    def unknowable(self) -> float:
+        midway = self.constraints.scaled.joined_midway and self.transient
+        return min(max(path.delay or 0 for path in self.paths), LONGEST_UNKNOWN) * midway
+
+
+def _has_ripple(path: Path) -> bool:
+    """Whether a small part of the response never dies away. It is the rig's ripple, or a disturbance that grows."""
+    lasting = [tau for tau in path.time_constants if (1 / tau).real < (1 if tau.imag else 0)]
+    if not lasting or len(lasting) == len(path.time_constants) + path.integrator or not any(path.numerator):
+        return False
+    plant = path.plant()
+    amplitudes = [abs(mode.amplitude) for mode in plant.modes if mode.pole.real > (-1 if mode.pole.imag else 0)]
+    return min(amplitudes, default=0) < RIPPLE * abs(plant.gain)
+
+
+def admit(proposals: Iterable[Candidate]) -> list[Candidate]:
+    """Those that agree with what is known, or the nearest that do, without repeats."""
+    return list(dict.fromkeys(found for proposal in proposals if (found := proposal.admitted())))

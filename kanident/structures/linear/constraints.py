@@ -1,79 +1,145 @@
 """What is known before the search: what the user said, and what this test cannot show."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from kanident.estimation.inputs import FEW_MOVES
+from kanident.data.experiment import Experiment
+from kanident.estimation.feedback import follows_output
+from kanident.estimation.inputs import FEW_MOVES, ScaledInput
 from kanident.estimation.scaling import ScaledExperiment
 from kanident.schema.errors import OptionError
-from kanident.schema.options import MAX_POLES, Options
-from kanident.structures.linear.candidates import ABSENT, Candidate, Path, slowest_first
+from kanident.schema.options import Options
+from kanident.structures.linear.paths import ABSENT, Path, resized
+from kanident.systems.plant import Plant
 
-ROWS_PER_PARAMETER = 3
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Constraints:
-    series: ScaledExperiment
+    scaled: ScaledExperiment
     options: Options
     to_onset: tuple[str, ...]  # for each input
+    feedback: bool = False  # whether an input answers the output
+    step_response: bool = False  # whether it is a path's step response that is fitted, which has no level
 
     def __post_init__(self) -> None:
-        longest = min((1 - drive.first_move) * self.series.span for drive in self.series.drives)
+        longest = min((1 - signal.first_move) * self.scaled.span for signal in self.scaled.inputs)
         if (self.options.delay or 0) >= longest > 0:
             raise OptionError(
                 f"The record ends {longest:.6g} s after the input moves, so delay must be less than that."
             )
 
+    @classmethod
+    def of(cls, experiment: Experiment, scaled: ScaledExperiment, options: Options) -> Self:
+        time = experiment.time[scaled.rows]
+        feedback = any(follows_output(source, time, scaled.values) for source in experiment.inputs)
+        return cls(scaled, options, tuple(source.to_onset for source in experiment.inputs) or ("never",), feedback)
+
     @property
-    def interval(self) -> float:
-        return self.series.interval
+    def inputs(self) -> tuple[ScaledInput, ...]:
+        return self.scaled.inputs
+
+    def of_path(self, j: int) -> "Constraints":
+        return Constraints(
+            replace(self.scaled, inputs=self.inputs[j : j + 1]),
+            self.options,
+            self.to_onset[j:][:1],
+            self.feedback,
+            True,
+        )
+
+    def without_orders(self) -> "Constraints | None":
+        """Without what the user said of the poles, the zeros and the dead time. None if that is nothing. Where the
+        step moves to the onset, the dead time only says how to name the wait, and stays."""
+        names = ["poles", "zeros", *["delay"] * (set(self.to_onset) == {"never"})]
+        if all(getattr(self.options, name) is None for name in names):
+            return None
+        return replace(self, options=self.options.model_copy(update=dict.fromkeys(names)))
+
+    def holds(self, j: int, path: Path) -> bool:
+        """Whether the path agrees with what is known."""
+        return self.conform(j, path).orders == path.orders and self._given_delay(j, path) == self.options.delay
+
+    def _given_delay(self, j: int, path: Path) -> float | None:
+        """The user's dead time, if the path has it."""
+        given = self.options.delay
+        return given if given is not None and math.isclose(given, self.dead_time(j, path) * self.scaled.span) else None
+
+    def dead_time(self, j: int, path: Path) -> float:
+        """The part of the path's delay that is not a wait for the step."""
+        if self.to_onset[j] != "never" and self.options.delay is not None:
+            return self.options.delay / self.scaled.span
+        if path.delay is None or self.to_onset[j] == "always":
+            return 0.0
+        return max(path.delay - self.inputs[j].wait, 0.0)
+
+    def in_units(self, j: int, path: Path) -> Plant:
+        if not path.exists:
+            return Plant((0.0,), (1.0,))
+        span = self.scaled.span
+        unit = self.scaled.height / self.inputs[j].scale / span**path.integrator
+        numerator = tuple(c * unit * span**k for k, c in enumerate(path.numerator))
+        denominator = tuple(c * span ** (k - path.integrator) for k, c in enumerate(path.denominator[::-1]))
+        return Plant(numerator[::-1], denominator[::-1], self._given_delay(j, path) or self.dead_time(j, path) * span)
+
+    @property
+    def may_be_smooth(self) -> bool:
+        """A logged input may have moved on the way to the row that shows it. A step that the user states is exact."""
+        stated = self.options.steps or self.options.step_time is not None or set(self.to_onset) != {"never"}
+        return not stated and not self.feedback and not (self.scaled.single_step and not self.scaled.lead_in)
 
     @cached_property
     def longest_delay(self) -> float:
         """Some rows must be left to show the response, and with many moves, most of them."""
-        series = self.series
-        left = 1 - min(float(drive.simple.times[0]) for drive in series.drives)
-        longest = left / 2 if series.joined_midway else left - 2 * series.interval
-        return max(longest, *(drive.wait + (self.options.delay or 0) / series.span for drive in series.drives))
+        scaled = self.scaled
+        left = 1 - min(float(signal.simple.times[0]) for signal in scaled.inputs)
+        longest = left / 2 if scaled.joined_midway else left - 2 * scaled.interval
+        return max(longest, *(signal.wait + (self.options.delay or 0) / scaled.span for signal in scaled.inputs))
 
-    @property
+    @cached_property
     def transients(self) -> tuple[bool, ...]:
         """Whether to estimate the initial state: the first is tried first."""
-        series = self.series
-        if self.options.initial_state == "rest" or series.free_response or (series.single_step and not series.lead_in):
+        scaled = self.scaled
+        if (
+            self.options.initial_state == "rest"
+            or scaled.free_response
+            or (scaled.one_large_move and not scaled.lead_in)
+        ):
             return (False,)
         if self.options.initial_state == "estimate":
             return (True,)
-        if series.single_step:
-            return (True, False) if series.moves_before_input else (False,)
-        return (True, False) if series.moves_before_input or series.lead_in < 3 else (False, True)
+        if self.options.initial_input is not None and not scaled.lead_in:  # the test begins with the first row
+            return (False,)
+        if scaled.one_large_move:
+            return (True, False) if scaled.moves_before_input else (False,)
+        return (True, False) if scaled.moves_before_input or scaled.lead_in < 3 else (False, True)
 
-    def shows_offset(self, candidate: Candidate) -> bool:
+    def shows_level(self, path: Path) -> bool:
         """Without rows before it, a jump cannot be told from the level that it starts at."""
-        path = candidate.paths[0]
-        return not (path.jumps and not path.delay and self.series.single_step and not self.series.lead_in)
+        unseen = path.jumps and not path.delay and self.scaled.single_step and not self.scaled.lead_in
+        return not (unseen or self.step_response)
 
     def fixed_delay(self, j: int, path: Path) -> float | None:
         """The wait after input j's moves, or None where it is to be fitted."""
         if path.delay is None:
-            return self.series.drives[j].wait
+            return self.scaled.inputs[j].wait
         if self.options.delay and self.to_onset[j] == "never":
-            return self.options.delay / self.series.span
+            return self.options.delay / self.scaled.span
         return self._jump_delays[j] if path.jumps else None
 
     @cached_property
     def _jump_delays(self) -> list[float]:
         """The error is a staircase in the delay of a jump, which no gradient descends. So such a delay is read off:
         the lag at which the output jumps most after the largest moves, rounded up to a row."""
-        time = self.series.time
+        time = self.scaled.time
         delays = []
-        jumps = np.append(np.diff(self.series.values, prepend=0), np.zeros(len(time)))
-        jumps[: len(time)] *= ~(self.series.suspects | np.roll(self.series.suspects, 1))
-        for drive in self.series.drives:
-            moves = drive.simple
+        jumps = np.append(np.diff(self.scaled.values, prepend=0), np.zeros(len(time)))
+        jumps[: len(time)] *= ~(self.scaled.suspects | np.roll(self.scaled.suspects, 1))
+        for signal in self.scaled.inputs:
+            moves = signal.simple
             largest = np.argsort(
                 -np.abs(moves.sizes) * (moves.times < max(0.7, moves.times[0] + 1e-12)), kind="stable"
             )[:FEW_MOVES]
@@ -82,53 +148,34 @@ class Constraints:
                 size * jumps[row : row + len(time)] for size, row in zip(moves.sizes[largest], rows, strict=True)
             )
             row = min(rows[0] + int(np.argmax(np.abs(total))), len(time) - 1)
-            delays.append(max(float(time[row] - moves.times[largest[0]]) - 1e-7 * self.interval, 0.0))
+            delays.append(max(float(time[row] - moves.times[largest[0]]) - 1e-7 * self.scaled.interval, 0.0))
         return delays
 
     def fixed_gain(self, j: int, path: Path) -> float | None:
         if self.options.gain is None:
             return None
-        series = self.series
-        return self.options.gain * series.drives[j].scale / series.height * series.span**path.integrator
+        scaled = self.scaled
+        return self.options.gain * scaled.inputs[j].scale / scaled.height * scaled.span**path.integrator
 
-    def conform(self, candidate: Candidate) -> Candidate | None:
-        """The nearest candidate that agrees with what is known, if there is one."""
-        paths = tuple(self._conform(j, path) for j, path in enumerate(candidate.paths))
-        if any(len(path.lags) > MAX_POLES for path in paths):
-            return None
-        dynamic = any(path.lags or path.integrator for path in paths)
-        transient = candidate.transient if candidate.transient in self.transients else self.transients[0]
-        conformed = Candidate(paths, transient and dynamic)
-        if not self.series.free_response and not self.shows_offset(conformed) and self.options.zeros is None:
-            return None
-        roomy = conformed.size <= max(3, len(self.series.time) // ROWS_PER_PARAMETER) or self.options.poles is not None
-        return conformed if roomy else None
-
-    def _conform(self, j: int, path: Path) -> Path:
+    def conform(self, j: int, path: Path) -> Path:
+        """The nearest path that agrees with what is known."""
         o = self.options
-        free = self.series.free_response
+        free = self.scaled.free_response
         said = (o.poles, o.zeros, o.integrator or None, o.delay or None, o.gain)
         if path.zeros < 0 and not free and (len(self.to_onset) > 1 or all(value is None for value in said)):
             return ABSENT
         integrator = not free and (path.integrator if o.integrator is None else o.integrator)
-        wanted = o.poles if o.poles is not None else max(len(path.lags), (o.zeros or 0) - integrator, free)
-        lags = resized(path.lags, wanted, self.interval)
+        wanted = o.poles if o.poles is not None else max(len(path.time_constants), (o.zeros or 0) - integrator, free)
+        taus = resized(path.time_constants, wanted, self.scaled.interval)
         delay = path.delay
         if o.delay == 0 and self.to_onset[j] == "never":
             delay = None
         elif o.delay and delay is None:
-            delay = self.series.drives[j].wait + o.delay / self.series.span
-        zeros = min(max(path.zeros, 0) if o.zeros is None else o.zeros, len(lags) + integrator)
+            delay = self.scaled.inputs[j].wait + o.delay / self.scaled.span
+        zeros = min(max(path.zeros, 0) if o.zeros is None else o.zeros, len(taus) + integrator)
+        if self.feedback and o.zeros is None:  # what answers at once is the controller's inverse
+            taus = taus or resized((), not integrator, self.scaled.interval)
+            zeros = min(zeros, len(taus) + integrator - 1)
         if free:  # any initial state; after a wait, one that starts without a jump
-            zeros = len(lags) - (delay is not None)
-        return replace(path, lags=lags, zeros=zeros, integrator=integrator, delay=delay)
-
-
-def resized(lags: tuple[complex, ...], count: int, interval: float) -> tuple[complex, ...]:
-    """The slowest `count` lags, with ever faster ones added if there are too few."""
-    kept = list(lags[:count])
-    if kept and kept[-1].imag > 0:  # half of a pair
-        kept[-1] = abs(kept[-1])
-    while len(kept) < count:
-        kept.append(abs(kept[-1]) / 3 if kept else 3 * interval)
-    return slowest_first(kept)
+            zeros = len(taus) - (delay is not None)
+        return Path(taus, zeros, integrator, delay)

@@ -34,7 +34,7 @@ TRANSIENT_SHARE = 0.3
 
 @dataclass(frozen=True)
 class Convolution:
-    series: ScaledExperiment
+    scaled: ScaledExperiment
     samples: list[StepSamples]  # for each input
     transient: Floats  # its knots
     gram: Floats
@@ -47,35 +47,35 @@ class Convolution:
         rest = np.linalg.solve(
             self.gram[count:, count:], self.moment[count:, None] - self.gram[count:, :count] @ responses
         )
-        return _design(self.series, [s.lags for s in self.samples], self.transient, time) @ np.vstack([responses, rest])
+        return _design(self.scaled, [s.lags for s in self.samples], self.transient, time) @ np.vstack([responses, rest])
 
 
-def reduce(series: ScaledExperiment, layout: Layout, bins: Bins, transient: bool) -> Convolution:
+def reduce(scaled: ScaledExperiment, layout: Layout, bins: Bins, transient: bool) -> Convolution:
     """With twice the lags for as long as that explains much more, as it does where ringing outlasts a hold."""
-    found = _reduce(series, layout, bins, transient, 1)
+    found = _reduce(scaled, layout, bins, transient, 1)
     for fineness in (2, 4, 8):
         lags = sum(len(part.lags) for part in found.samples)
-        if found.misfit < (FINE_ENOUGH * series.spread) ** 2 or 2 * lags > min(0.8 * len(bins.time), LAG_COUNTS[-1]):
+        if found.misfit < (FINE_ENOUGH * scaled.spread) ** 2 or 2 * lags > min(0.8 * len(bins.time), LAG_COUNTS[-1]):
             break
-        finer = _reduce(series, layout, bins, transient, fineness)
+        finer = _reduce(scaled, layout, bins, transient, fineness)
         if finer.misfit > 0.6 * found.misfit:
             break
         found = finer
     return found
 
 
-def _reduce(series: ScaledExperiment, layout: Layout, bins: Bins, transient: bool, fineness: int) -> Convolution:
+def _reduce(scaled: ScaledExperiment, layout: Layout, bins: Bins, transient: bool, fineness: int) -> Convolution:
     end = float(bins.time[-1])
-    lags = [_place_lags(series, layout, drive.simple, end, fineness) for drive in series.drives]
-    last = series.drives[0].first_move if series.single_step else TRANSIENT_SHARE * end
+    lags = [_place_lags(scaled, layout, signal.simple, end, fineness) for signal in scaled.inputs]
+    last = scaled.inputs[0].first_move if scaled.single_step else TRANSIENT_SHARE * end
     knots = last * np.linspace(0, 1, TRANSIENT_KNOTS + 1 if transient and last > 0 else 0) ** 1.5
     share = bins.counts / len(bins.rows)
-    design = _design(series, lags, knots, bins.time)
+    design = _design(scaled, lags, knots, bins.time)
     weighted = design.T * share
-    means = bins.mean(series.values[bins.rows])
+    means = bins.mean(scaled.values[bins.rows])
     gram = weighted @ design
     moment = weighted @ means
-    variance = max(series.noise, LEAST_NOISE) ** 2 / len(bins.rows)
+    variance = max(scaled.noise, LEAST_NOISE) ** 2 / len(bins.rows)
     gram[np.diag_indices_from(gram)] += variance / 100
     mismatch = max(variance, USUAL_MISMATCH**2 / len(bins.rows))
     steps = np.diff(np.eye(len(knots)), axis=0)[:, :-1]
@@ -83,9 +83,9 @@ def _reduce(series: ScaledExperiment, layout: Layout, bins: Bins, transient: boo
     places = [slice(*ends) for ends in pairwise(accumulate(map(len, lags), initial=0))]
     for part, own in zip(lags, places, strict=True):
         gram[own, own] += variance / USUAL_BEND**2 * _roughness(part)
-        if len(lags) > 1 or (transient and not series.single_step) or layout.repetitive:
+        if len(lags) > 1 or (transient and not scaled.single_step) or len(scaled.inputs[0].simple.times) > FEW_MOVES:
             gram[own, own] += mismatch * _settling_prior(part)
-        if not series.lead_in or (transient and series.single_step):  # nothing else tells h from the offset
+        if not scaled.lead_in or (transient and scaled.single_step):  # nothing else tells h from the offset
             gram[own.start, own.start] += 1 / len(part)
     gram[np.diag_indices_from(gram)] *= 1 + 1e-11  # keeps it definite where two inputs move as one
     best = np.linalg.solve(gram, moment).astype(float)
@@ -93,19 +93,19 @@ def _reduce(series: ScaledExperiment, layout: Layout, bins: Bins, transient: boo
         _eliminate(gram, best, part, own, places[-1].stop, variance) for part, own in zip(lags, places, strict=True)
     ]
     residual = design @ best - means
-    return Convolution(series, samples, knots, gram, moment, float(share @ residual**2) - variance * len(means))
+    return Convolution(scaled, samples, knots, gram, moment, float(share @ residual**2) - variance * len(means))
 
 
-def _place_lags(series: ScaledExperiment, layout: Layout, moves: Moves, end: float, fineness: int) -> Floats:
+def _place_lags(scaled: ScaledExperiment, layout: Layout, moves: Moves, end: float, fineness: int) -> Floats:
     """Dense where the output bends after each of the largest moves, and thinning out past the longest hold."""
-    horizon = max(end - moves.times[0], series.interval)
-    soon = max(series.interval, horizon * 1e-5)
+    horizon = max(end - moves.times[0], scaled.interval)
+    soon = max(scaled.interval, horizon * 1e-5)
     fine = np.append(0, np.geomspace(soon, horizon + soon, 1024)[1:] - soon)
     after = moves.times[np.argsort(-np.abs(moves.sizes), kind="stable")[:4], None] + fine
     needed = np.diff(np.interp(after, layout.time, layout.bends[:-1]))
     needed = np.where(after[:, 1:] <= end, needed, np.inf).min(0)
     hold = max(np.diff(moves.times, append=end).max(), 0.03 * horizon)
-    arrival = max(_strongest_lag(series, moves) - hold, 0) if len(moves.times) > FEW_MOVES // 2 else 0.0
+    arrival = max(_strongest_lag(scaled, moves) - hold, 0) if len(moves.times) > FEW_MOVES // 2 else 0.0
     taper = np.minimum(1, hold * fineness / (np.abs(fine[1:] - arrival) + 1e-12)) ** 2 * np.where(
         fine[1:] < arrival, 0.1, 1
     )
@@ -118,19 +118,19 @@ def _place_lags(series: ScaledExperiment, layout: Layout, moves: Moves, end: flo
     return np.asarray(np.interp(np.linspace(0, total[-1], count), total, fine))
 
 
-def _strongest_lag(series: ScaledExperiment, moves: Moves) -> float:
+def _strongest_lag(scaled: ScaledExperiment, moves: Moves) -> float:
     """The first lag at which the output's changes clearly follow the input's, which a long dead time puts far out."""
-    count = min(len(series.time), CORRELATED_POINTS)
+    count = min(len(scaled.time), CORRELATED_POINTS)
     even = np.linspace(0, 1, count + 1)
-    kept = ~series.suspects
-    changes = np.diff(np.interp(even, series.time[kept], series.values[kept]))
+    kept = ~scaled.suspects
+    changes = np.diff(np.interp(even, scaled.time[kept], scaled.values[kept]))
     levels = np.cumsum(moves.on_grid(count))
     following = np.abs(correlate(changes, levels - levels.mean())[count - 1 : count + count // 2])
     return float(np.argmax(following > 0.7 * following.max()) / count)
 
 
-def _design(series: ScaledExperiment, lags: list[Floats], transient: Floats, time: Floats) -> Floats:
-    columns = [_hats(drive.simple, part, time) for drive, part in zip(series.drives, lags, strict=True)]
+def _design(scaled: ScaledExperiment, lags: list[Floats], transient: Floats, time: Floats) -> Floats:
+    columns = [_hats(signal.simple, part, time) for signal, part in zip(scaled.inputs, lags, strict=True)]
     columns += [np.interp(time, transient, unit)[:, None] for unit in np.eye(len(transient))[:-1]]
     return np.hstack([*columns, np.ones((len(time), 1))])
 

@@ -6,146 +6,103 @@ import numpy as np
 
 from kanident.data.experiment import Experiment, Output
 from kanident.kan.symbolic import FixedNetwork, network_of, terms_of
-from kanident.schema.arrays import Complexes
-from kanident.schema.result import Alternative, Fopdt, Model, Root, StepMetrics
+from kanident.schema.arrays import Complexes, Floats
+from kanident.schema.result import Alternative, Fopdt, FrequencyError, Model, Root, StepMetrics
 from kanident.structures.linear import formula
-from kanident.structures.linear.candidates import Candidate, Path
-from kanident.structures.linear.constraints import Constraints
-from kanident.structures.linear.final import Final
-from kanident.structures.linear.parameters import parameters
-from kanident.structures.linear.search import Choice
-from kanident.structures.linear.uncertainty import Uncertainty
+from kanident.structures.linear.candidates import Candidate
+from kanident.structures.linear.estimate import LinearEstimate
+from kanident.structures.linear.uncertainty import PathUncertainty
 from kanident.systems.plant import Plant
 
-ALTERNATIVES = 4
-# A structure is not ruled out if its χ² is within the first of the winner's, with the second added for each parameter.
-RIVAL_MARGIN = 2.0
-RIVAL_PRICE = 3.0
+ALTERNATIVES = 4  # more would be no help to a reader
 LEAST_FOPDT_FIT = 50.0  # below this, first order plus dead time does not describe the plant at all
-SAMPLED_ROWS = 4000
 
 
 @dataclass(frozen=True)
 class Described:
     model: Model
     plant: Plant
-    rivals: list[tuple[str, Plant]]
+    detailed: Plant
     network: FixedNetwork
     step_shift: float  # seconds by which the step moved to the onset
 
 
 @dataclass(frozen=True)
 class Describer:
-    record: Experiment
+    experiment: Experiment
     output: Output
-    constraints: Constraints
-    choice: Choice
-    final: Final
-    spread: Uncertainty
-
-    def fit_percent(self, candidate: Candidate | None = None) -> float:
-        """The winner's on all rows in use. Another's error is taken relative to the winner's, on a sample of them."""
-        series = self.constraints.series
-        evidence = self.final.evidence
-        error = evidence.noise.rms
-        if candidate:
-            rows = np.flatnonzero(evidence.used)[:: len(series.time) // SAMPLED_ROWS + 1]
-            residual = evidence.residual_of(candidate, series, rows)
-            error = max(error**2 + float(np.mean(residual**2 - evidence.residual[rows] ** 2)), 0) ** 0.5
-        return 100 * (1 - error / evidence.spread)
+    estimate: LinearEstimate
+    gain_variation: float  # over the tested range of a nonlinear plant
 
     def describe(self) -> list[Described]:
-        searched = [self.choice.winner, *(c for c, _ in self.choice.others)]
-        losers = [c for c in searched if c.structure != self.final.evidence.anchor.structure]
-        others = [(c, self.fit_percent(c)) for c in losers[:ALTERNATIVES]]
-        simple = self.final.first_order
-        simple_fit = self.fit_percent(simple) if simple else -np.inf
-        return [self._describe(j, others, simple_fit) for j in range(len(self.constraints.series.drives))]
+        estimate = self.estimate
+        losers = [
+            fitted.structure for fitted in estimate.selection.fits if fitted.structure.form != estimate.simple.form
+        ]
+        others = [(candidate, estimate.fit_percent(candidate)) for candidate in losers[:ALTERNATIVES]]
+        fopdt_fit = estimate.fit_percent(estimate.first_order) if estimate.first_order else -np.inf
+        return [self._describe(path, others, fopdt_fit) for path in estimate.paths]
 
-    def _describe(self, j: int, others: list[tuple[Candidate, float]], simple_fit: float) -> Described:
-        series = self.constraints.series
-        path = self.final.evidence.anchor.paths[j]
-        plant, shift = self.in_units(j, path)
-        free = series.free_response
-        exists = path.zeros >= 0
+    def _describe(self, found: PathUncertainty, others: list[tuple[Candidate, float]], fopdt_fit: float) -> Described:
+        known = self.estimate.constraints
+        j = found.j
+        path = found.simple
+        plant = known.in_units(j, path)
+        detailed = plant if path is found.detailed else known.in_units(j, found.detailed)
+        free = known.scaled.free_response
+        driven = path.exists and not free
         terms = terms_of([mode for mode in plant.modes if mode.pole or not free])
         jump = plant.numerator[0] / plant.denominator[0] if len(plant.numerator) == len(plant.denominator) else 0.0
-        rivals = self._rivals(j)
-        fopdt = None
-        if self.final.first_order and exists and simple_fit > LEAST_FOPDT_FIT:
-            simple, _ = self.in_units(j, self.final.first_order.paths[j])
-            fopdt = Fopdt(
-                gain=simple.gain, time_constant=simple.denominator[0], delay=simple.delay, fit_percent=simple_fit
-            )
-        units = None if free else (self.output.unit, self.record.inputs[j].unit)
+        units = None if free else (self.output.unit, self.experiment.inputs[j].unit)
+        orders = path.orders._replace(delayed=bool(plant.delay) and not free, zeros=0 if free else path.zeros)
         model = Model(
-            input=None if free else self.record.inputs[j].name,
+            input=None if free else self.experiment.inputs[j].name,
             output=self.output.name,
-            structure=str(
-                path.structure._replace(delayed=bool(plant.delay) and not free, zeros=0 if free else path.zeros)
-            ),
+            structure=str(orders),
             transfer_function=None if free else formula.transfer_function(plant),
+            detailed=None if free or detailed is plant else formula.transfer_function(detailed),
+            frequency_error=self._frequency_error(found) if driven else None,
             poles=_roots(plant.poles),
             zeros=[] if free else _roots(plant.zeros),
-            parameters=parameters(series, j, path, 0.0 if free else plant.delay, rivals, self.spread),
+            parameters=found.parameters(),
             gain_unit=f"{units[0]}/{units[1]}{'/s' * path.integrator}" if units and all(units) else None,
             formula=formula.formula(terms, plant.delay, jump),
-            fopdt=fopdt,
-            step_metrics=step_metrics(plant) if exists and not free else None,
-            alternatives=[
-                self._alternative(j, c.paths[j], fit) for c, fit in others if c.paths[j].structure != path.structure
-            ],
+            fopdt=self._fopdt(j, fopdt_fit) if driven else None,
+            step_metrics=step_metrics(plant) if driven else None,
+            alternatives=[self._alternative(j, c, fit) for c, fit in others if c.paths[j].orders != path.orders],
         )
-        return Described(
-            model,
-            plant,
-            [(str(rival.structure), self.in_units(j, rival)[0]) for rival in rivals],
-            network_of(terms, plant.delay, jump),
-            shift,
+        waited = 0.0 if path.delay is None else (path.delay - known.inputs[j].wait) * known.scaled.span
+        shift = 0.0 if known.to_onset[j] == "never" or not path.exists else waited - plant.delay
+        return Described(model, plant, detailed, network_of(terms, plant.delay, jump), shift)
+
+    def _frequency_error(self, found: PathUncertainty) -> FrequencyError:
+        return FrequencyError(
+            frequency=(found.frequencies / found.constraints.scaled.span).tolist(),
+            relative_error=np.hypot(found.relative_error, self.gain_variation).tolist(),
+            in_loop_band=float(np.hypot(found.loop_error, self.gain_variation)),
         )
 
-    def in_units(self, j: int, path: Path) -> tuple[Plant, float]:
-        """The plant, and the seconds by which its step moves to where the response begins."""
-        series = self.constraints.series
-        drive = self.constraints.series.drives[j]
-        if path.zeros < 0:
-            return Plant((0.0,), (1.0,)), 0.0
-        waited = 0.0 if path.delay is None else (path.delay - drive.wait) * series.span
-        given = self.constraints.options.delay
-        rule = self.constraints.to_onset[j]
-        delay = given if given is not None else 0.0 if rule == "always" else max(waited, 0.0)
-        unit = series.height / drive.scale / series.span**path.integrator
-        numerator = tuple(c * unit * series.span**k for k, c in enumerate(path.numerator))
-        denominator = tuple(c * series.span ** (k - path.integrator) for k, c in enumerate(path.denominator[::-1]))
-        return Plant(numerator[::-1], denominator[::-1], delay), 0.0 if rule == "never" else waited - delay
+    def _fopdt(self, j: int, fit: float) -> Fopdt | None:
+        if self.estimate.first_order is None or not fit > LEAST_FOPDT_FIT:
+            return None
+        plant = self.estimate.constraints.in_units(j, self.estimate.first_order.paths[j])
+        return Fopdt(gain=plant.gain, time_constant=plant.denominator[0], delay=plant.delay, fit_percent=fit)
 
-    def _rivals(self, j: int) -> list[Path]:
-        noise = self.choice.evidence.noise
-        size = self.choice.winner.size
-        close = [
-            c.paths[j]
-            for c, extra in self.choice.others
-            if extra / noise.unit + RIVAL_PRICE * (c.size - size) < RIVAL_MARGIN
-        ]
-        # A further lag longer than any hold of the input could have any gain: it says nothing about this model's.
-        held = float(np.diff(self.constraints.series.drives[j].simple.times, append=1).max())
-        slowest = max([held / 2, *(2 * abs(lag) for lag in self.choice.winner.paths[j].lags)])
-        return [path for path in close if not path.lags or abs(path.lags[0]) < slowest]
-
-    def _alternative(self, j: int, path: Path, fit: float) -> Alternative:
-        plant, _ = self.in_units(j, path)
+    def _alternative(self, j: int, candidate: Candidate, fit: float) -> Alternative:
+        path = candidate.paths[j]
+        plant = self.estimate.constraints.in_units(j, path)
         return Alternative(
-            structure=str(path.structure),
+            structure=str(path.orders),
             numerator=list(plant.numerator),
             denominator=list(plant.denominator),
             delay=plant.delay,
-            parameter_count=path.structure.size,
+            parameter_count=path.orders.size,
             fit_percent=fit,
         )
 
 
 def step_metrics(plant: Plant) -> StepMetrics | None:
-    if plant.integrating or not plant.gain:
+    if (plant.poles.real >= 0).any() or not plant.gain:
         return None
     if not len(plant.poles):
         return StepMetrics(rise_time=0.0, settling_time=plant.delay, overshoot_percent=0.0)
@@ -155,7 +112,7 @@ def step_metrics(plant: Plant) -> StepMetrics | None:
     time = np.union1d(even, np.geomspace(0.02 / np.abs(plant.poles).max(), end, 300))
     share = plant.step(time + plant.delay) / plant.gain
 
-    def crossing(k: int, values: np.ndarray, level: float) -> float:
+    def crossing(k: int, values: Floats, level: float) -> float:
         """Between the points k - 1 and k."""
         return (
             float(time[k] - (time[k] - time[k - 1]) * (values[k] - level) / (values[k] - values[k - 1])) if k else 0.0

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kanident.schema.arrays import Floats
-from kanident.structures.linear.candidates import Path, slowest_first
+from kanident.structures.linear.paths import Path, slowest_first
 
 SETTLED = 0.04  # of the curve's size
 HALF_RISEN = 0.45
@@ -27,16 +27,16 @@ class StepCurve:
     def starts(self) -> list[Path]:
         """The structures that most plants have or are close to, each at the curve's own modes."""
         simple = self.first_order()
-        lag = simple.lags[0]
+        tau = simple.time_constants[0]
         two, three, four = (self.modes(order) for order in (2, 3, 4))
         intercept = self._ramp_intercept()
         return [
-            Path((lag + (simple.delay or 0),)),
+            Path((tau + (simple.delay or 0),)),
             simple,
             Path(two),
             Path(two, delay=self.onset),
             Path(two, zeros=1),
-            Path((lag, lag / 3), zeros=1, delay=self.departure),
+            Path((tau, tau / 3), zeros=1, delay=self.departure),
             Path(three),
             Path(three, zeros=2),
             Path(four),
@@ -49,8 +49,8 @@ class StepCurve:
         """With dead time, by Smith's two-point rule."""
         early = self._reaches(0.283)
         late = self._reaches(0.632)
-        lag = max(1.5 * (late - early), float(self.lags[1]) / 2)
-        return Path((complex(lag),), delay=max(late - lag, 0.0))
+        tau = max(1.5 * (late - early), float(self.lags[1]) / 2)
+        return Path((complex(tau),), delay=max(late - tau, 0.0))
 
     @cached_property
     def onset(self) -> float:
@@ -75,14 +75,14 @@ class StepCurve:
         leading = vectors[:, -order:]
         head = leading[:-1]
         shift = np.linalg.solve(head.T @ head + 1e-12 * np.eye(order), head.T @ leading[1:])
-        lags = []
+        taus = []
         for k, ratio in enumerate(np.linalg.eigvals(shift).tolist()):
             if not ratio.imag and ratio.real < 0.05:  # faster than these samples show
-                lags.append(complex(interval / (3 + k)))
+                taus.append(complex(interval / (3 + k)))
             else:
                 pole = cmath.log(ratio) / interval
-                lags.append(-1 / complex(-max(abs(pole.real), 0.2 + 0.01 * abs(ratio)), pole.imag))
-        return slowest_first(lags)
+                taus.append(-1 / complex(-max(abs(pole.real), 0.2 + 0.01 * abs(ratio)), pole.imag))
+        return slowest_first(taus)
 
     @cached_property
     def _subspace(self) -> tuple[Floats, float]:

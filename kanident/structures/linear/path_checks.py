@@ -1,171 +1,213 @@
-"""What the test was too short, too slow or too vague to show about one path."""
+"""What the test was too short, too slow or too faint to show about one path."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from kanident.data.experiment import Input
-from kanident.estimation.findings import Finding, finding
-from kanident.estimation.inputs import FEW_MOVES, ScaledInput
+from kanident.estimation import feedback
+from kanident.estimation.findings import TEST_ADVICE, Finding, finding
+from kanident.estimation.inputs import FEW_MOVES
 from kanident.estimation.scaling import ScaledExperiment
-from kanident.schema.arrays import Indices
-from kanident.schema.options import Options
-from kanident.schema.result import Estimate, Model
-from kanident.structures.linear.evidence import Evidence
+from kanident.schema.result import Estimate, Model, Verdict
+from kanident.structures.linear.estimate import LinearEstimate
+from kanident.structures.linear.reduction import LARGEST_TOLERANCE
+from kanident.structures.linear.step_response import settling_time
+from kanident.structures.linear.uncertainty import PathUncertainty
 from kanident.systems.plant import Plant
 
-# the share of the final value that is still to come when the record ends
+# The 95 % bound of the frequency response's relative error, where a loop would work. The first turns an Ms of 1.6
+# into about 2 at worst. With the second throughout that band, not even the sign is known.
+DOUBTFUL_ERROR = 0.3
+POOR_ERROR = 0.99
+# The share of the final value still to come when the record ends: worth a notice, and too far to extrapolate.
 UNSETTLED = 0.1
 FAR_FROM_SETTLED = 0.3
 CLEAN = 1e-4  # of the output's range: with residuals this small, even a far extrapolation holds
-LOOSE_GAIN = 0.15  # half the interval, over the value
-FEWEST_RISE_ROWS = 3
-FEWEST_CYCLE_ROWS = 5
-GROWTH = 1.25  # from each quarter of the response to the next
+FEWEST_RISE_ROWS = 3  # fewer cannot fix both a lag and a delay
+FEWEST_CYCLE_ROWS = 5  # with fewer, the delay is uncertain by a large part of a cycle
 RINGING_OVERSHOOT = 20.0  # per cent: from here on, the cycles show the lags better than the rise does
-# a gap, and the share of the response that it may hide
-GAP_ROWS = 10
-UNSEEN = 0.25
-UNLIKE = 0.2  # the distance between two step responses, over the size of one
-PURE = 0.995  # of an input's power, at one frequency
-JITTER = 0.02  # an input's range, over its level
+GAP_ROWS = 10  # more than a logger's jitter
+UNSEEN = 0.25  # the share of the response that a gap may hide
+PURE = 0.995  # of an input's power at one frequency: the rest excites nothing
+JITTER = 0.02  # an input's range over its level: no more than a sensor's noise
 NEARLY_ZERO = 0.05  # of the output's range
+
+_CAUSES = {
+    "correlated_noise": "Slow noise",
+    "wander": "A changing load",
+    "drift": "A drift",
+    "cycle": "A cycle",
+    "misfit": "Detail that the model lacks",
+}
 
 
 @dataclass(frozen=True)
 class PathChecks:
-    options: Options
-    series: ScaledExperiment
-    evidence: Evidence
-    rows: Indices  # a sample of those in use
-    source: Input | None  # none for a free response
-    drive: ScaledInput
-    plant: Plant
+    estimate: LinearEstimate
+    path: PathUncertainty
     model: Model
-    rivals: list[tuple[str, Plant]]  # the structures that fit about as well
+    source: Input | None  # none for a free response
 
     def findings(self) -> Iterator[Finding]:
-        if not any(self.plant.numerator):
+        if not self.path.simple.exists:
             yield from self._idleness()
             return
-        yield from self._stability()
-        if gain := self.model.parameters.get("gain"):
-            yield from self._gain(gain)
-            yield from self._ambiguity()
-        yield from self._sampling()
-        if self.source and self.source.assumed_time:
-            yield from self._timing(self.source)
+        if self.path.detailed.orders.unstable:
+            growth = max(-(1 / tau).real for tau in self.path.detailed.time_constants)
+            yield finding("poor", "unstable", doubling=math.log(2) / growth * self._scaled.span)
+            return
+        if self.source:
+            yield from self._orders()
+            causes = [*self._sampling(), *self._one_frequency(), *self._settling(self.model.parameters["gain"])]
+            yield from causes
+            yield from self._uncertainty(explained=any(cause.verdict != "good" for cause in causes))
+            yield from self._reading(self.source)
+        else:
+            yield from self._sampling()
+
+    @property
+    def _scaled(self) -> ScaledExperiment:
+        return self.path.constraints.scaled
+
+    @cached_property
+    def _plant(self) -> Plant:
+        return self.path.constraints.in_units(0, self.path.simple)
 
     @property
     def _arrival(self) -> float:
-        return self.drive.first_move + self.plant.delay / self.series.span
+        return self._scaled.inputs[0].first_move + self._plant.delay / self._scaled.span
 
-    def _stability(self) -> Iterator[Finding]:
-        series = self.series
-        poles = self.plant.poles
-        even = np.interp(
-            np.linspace(min(self._arrival, 0.9), 1, 1600), series.time[self.rows], series.values[self.rows]
+    @property
+    def _hold(self) -> float:
+        """In seconds, long enough to settle."""
+        return self._plant.delay + self._scaled.span * min(
+            settling_time(self.path.simple), 20.0 - 19.5 * self._plant.integrating
         )
-        quarters = np.ptp(even.reshape(4, -1, 4).mean(2), axis=1)
-        grows = quarters[3] > 0.3 and (quarters[2:] > GROWTH * quarters[1:3]).all()
-        # After several moves, growth may be the input's doing. Then the model must also fail to explain it.
-        undecayed = len(poles) and -poles.real.max() * series.span < 1
-        if grows and (series.single_step or (undecayed and self.evidence.noise.kind == "structured")):
-            yield finding("poor", "unstable")
 
-    def _gain(self, gain: Estimate) -> Iterator[Finding]:
-        plant = self.plant
-        noise = self.evidence.noise
-        age = max(1 - self._arrival, 0) * self.series.span
-        largest = float(np.abs(plant.step(plant.delay + np.linspace(0, age, 50))).max())
-        # A response that returns to its start has a gain near 0, which is judged against the response's size.
-        size = (abs(gain.value) if plant.integrating else max(abs(gain.value), 0.2 * largest)) or 1.0
-        loose = gain.ci95 is None or gain.ci95[1] - gain.value > LOOSE_GAIN * size
+    @cached_property
+    def _gain_error(self) -> float:
+        """Half its interval. A response that returns to its start has a gain near 0, so it is set against the peak."""
+        gain = self.model.parameters["gain"]
+        return (gain.ci95[1] - gain.value) / self._size if gain.ci95 else math.inf
+
+    @cached_property
+    def _size(self) -> float:
+        plant = self._plant
+        peak = np.abs(plant.step(np.linspace(0, self._scaled.span, 50))).max() * (not plant.integrating)
+        return max(abs(plant.gain), 0.2 * float(peak)) or 1.0
+
+    def _advice(self, error: float) -> str:
+        """A move large enough to bring this error well within the bound."""
+        unit = f" {self.source.unit}" if self.source and self.source.unit else ""
+        move = self._scaled.inputs[0].scale * min(2 * error / DOUBTFUL_ERROR, 10)
+        return TEST_ADVICE.format(lead_in=self._hold, move=move, unit=unit, hold=self._hold)
+
+    def _uncertainty(self, explained: bool) -> Iterator[Finding]:
+        error = self.path.loop_error
+        kind = self.estimate.best.disturbance.kind
+        unknown = self.path.least_loop_error > POOR_ERROR
+        # Among several inputs, a weak path that is poorly known does not spoil the others. Tuning refuses it.
+        verdict: Verdict = "poor" if unknown and len(self.estimate.paths) == 1 else "doubtful"
+        if explained and verdict != "poor":
+            return
+        if error <= DOUBTFUL_ERROR:
+            if self._gain_error > DOUBTFUL_ERROR:
+                yield finding("doubtful", "uncertain_gain", advice=self._advice(self._gain_error))
+        elif rival := self.path.rival:
+            yield finding(verdict, "ambiguous", structure=rival.orders, share=error, advice=self._advice(error))
+        elif kind == "none":
+            yield finding(verdict, "noisy", share=error, advice=self._advice(error))
+        else:
+            yield finding(verdict, "disturbed", cause=_CAUSES[kind], share=error, advice=self._advice(error))
+
+    def _orders(self) -> Iterator[Finding]:
+        path = self.path
+        if not path.constraints.holds(0, path.detailed):
+            distance = self.estimate.reductions[path.j].distance(path.simple)
+            verdict: Verdict = "doubtful" if distance > LARGEST_TOLERANCE else "good"
+            yield finding(verdict, "orders_contradicted", structure=path.detailed.orders, share=distance)
+
+    def _settling(self, gain: Estimate) -> Iterator[Finding]:
+        plant = self._plant
+        options = self.path.constraints.options
+        age = max(1 - self._arrival, 0) * self._scaled.span
+        if plant.integrating:
+            if options.integrator is None:
+                yield finding("good", "integrating")
+            return
         # Ringing of which a whole cycle was seen shows its own centre.
         slow = [mode for mode in plant.modes if mode.pole and mode.pole.imag * age < 2 * np.pi]
-        to_come = abs(sum(mode.amplitude * age**mode.power * np.exp(mode.pole * age) for mode in slow)) / size
-        if self.options.gain is not None:
-            if not plant.integrating and to_come > UNSETTLED and len(plant.zeros):
+        to_come = abs(sum(mode.amplitude * age**mode.power * np.exp(mode.pole * age) for mode in slow)) / self._size
+        if options.gain is not None:
+            if (to_come > UNSETTLED and len(plant.zeros)) or self.estimate.unexplained > UNSETTLED:
                 yield finding("doubtful", "gain_contradicted")
-        elif not plant.integrating and to_come > UNSETTLED:
-            unsafe = loose or noise.kind == "structured" or to_come > FAR_FROM_SETTLED
-            yield finding("doubtful" if unsafe and noise.rms > CLEAN else "good", "not_settled", share=min(to_come, 1))
-        elif loose:
-            yield finding("doubtful", "uncertain_gain")
-        if plant.integrating and self.options.integrator is None:
-            yield finding("doubtful", "drift") if size * age < largest / 2 else finding("good", "integrating")
+        elif to_come > UNSETTLED:
+            evidence = self.estimate.evidence
+            unsafe = self._gain_error > DOUBTFUL_ERROR or not evidence.white or to_come > FAR_FROM_SETTLED
+            verdict: Verdict = "doubtful" if unsafe and evidence.rms > CLEAN else "good"
+            yield finding(verdict, "not_settled", share=min(to_come, 1), hold=self._hold)
 
-    def _ambiguity(self) -> Iterator[Finding]:
-        """A test that lacks low or high frequencies is fitted by unlike models."""
-        if self.series.joined_midway and self._is_one_sine():
-            yield finding("doubtful", "one_frequency")
-            return
-        if self.series.single_step or not self.rivals:
-            return
-        hold = np.diff(self.drive.simple.times, append=1).max() * self.series.span
-        slowest = min(max((1 / abs(pole) for pole in self.plant.poles if pole), default=0), self.series.span)
-        time = np.linspace(0, self.plant.delay + max(hold, 5 * slowest), 60)
-        own = self.plant.step(time)
-        for structure, rival in self.rivals:
-            if np.linalg.norm(rival.step(time) - own) > UNLIKE * np.linalg.norm(own):
-                yield finding("doubtful", "ambiguous", structure=structure)
-                return
-
-    def _is_one_sine(self) -> bool:
-        moves = self.drive.simple
-        levels = np.interp(np.linspace(0, 1, 4096), moves.times, np.cumsum(moves.sizes))
-        power = np.abs(np.fft.rfft((levels - levels.mean()) * np.hanning(len(levels)))) ** 2
-        peak = int(np.argmax(power))
-        return bool(len(moves.times) > FEW_MOVES and peak > 2 and power[peak - 2 : peak + 3].sum() > PURE * power.sum())
+    def _one_frequency(self) -> Iterator[Finding]:
+        moves = self._scaled.inputs[0].simple
+        if self._scaled.joined_midway and len(moves.times) > FEW_MOVES:
+            levels = np.interp(np.linspace(0, 1, 4096), moves.times, np.cumsum(moves.sizes))
+            power = np.abs(np.fft.rfft((levels - levels.mean()) * np.hanning(len(levels)))) ** 2
+            peak = int(np.argmax(power))
+            if peak > 2 and power[peak - 2 : peak + 3].sum() > PURE * power.sum():
+                yield finding("doubtful", "one_frequency")
 
     def _idleness(self) -> Iterator[Finding]:
-        if (
-            self.source
-            and len(self.source.levels) > FEW_MOVES
-            and np.ptp(self.source.levels) < JITTER * abs(self.source.initial)
-        ):
+        source = self.source
+        if source and len(source.levels) > FEW_MOVES and np.ptp(source.levels) < JITTER * abs(source.initial):
             yield finding("doubtful", "idle_input")
 
     def _sampling(self) -> Iterator[Finding]:
-        plant = self.plant
+        plant = self._plant
         metrics = self.model.step_metrics
-        time = self.series.time
-        first = min(int(np.searchsorted(time, self._arrival)), len(time) - 2)
-        interval = float(np.median(np.diff(time[first : first + 10]))) * self.series.span
+        scaled = self._scaled
+        first = min(int(np.searchsorted(scaled.time, self._arrival)), len(scaled.time) - 2)
+        interval = float(np.median(np.diff(scaled.time[first : first + 10]))) * scaled.span
         # A lead or a jump rises at once however slow the lags are.
         leads = len(plant.zeros) > 0 and len(plant.numerator) >= len(plant.denominator) - 1
-        too_quick = (
-            metrics
-            and not leads
-            and metrics.overshoot_percent < RINGING_OVERSHOOT
-            and metrics.rise_time < FEWEST_RISE_ROWS * interval
+        rise = (
+            metrics.rise_time if metrics and not leads and metrics.overshoot_percent < RINGING_OVERSHOOT else math.inf
         )
-        if too_quick or (plant.poles.imag * interval * FEWEST_CYCLE_ROWS > 2 * np.pi).any():
-            yield finding("doubtful", "slow_sampling", interval=interval)
-        elif self.source and self.series.single_step and self._unseen_share() > UNSEEN:
+        cycle = 2 * np.pi / (plant.poles.imag.max(initial=0) + 1e-300)
+        if rise < FEWEST_RISE_ROWS * interval or cycle < FEWEST_CYCLE_ROWS * interval:
+            yield finding("doubtful", "slow_sampling", interval=interval, wanted=max(min(rise, cycle), interval) / 10)
+        elif self.source and scaled.single_step and self._unseen_share() > UNSEEN:
             yield finding("doubtful", "rise_unseen")
 
     def _unseen_share(self) -> float:
         """The share of the response that passes in the longest gap, or before the first row."""
-        time = np.append(min(self.drive.first_move, 0), self.series.time[self.evidence.used])
+        scaled = self._scaled
+        first_move = scaled.inputs[0].first_move
+        time = np.append(min(first_move, 0), scaled.time[self.estimate.evidence.used])
         gaps = np.diff(time)
         k = int(np.argmax(gaps * (time[1:] > self._arrival)))
-        if gaps[k] < GAP_ROWS * self.series.interval:
+        if gaps[k] < GAP_ROWS * scaled.interval:
             return 0.0
-        seconds = (
-            np.append(np.linspace(time[k], time[k + 1], 20), np.linspace(0, 1, 50)) - self.drive.first_move
-        ) * self.series.span
-        response = self.plant.step(seconds)
+        shares = np.append(np.linspace(time[k], time[k + 1], 20), np.linspace(0, 1, 50))
+        response = self._plant.step((shares - first_move) * scaled.span)
         return float(np.ptp(response[:20]) / (np.ptp(response) or 1.0))
 
-    def _timing(self, source: Input) -> Iterator[Finding]:
-        plant = self.plant
-        series = self.series
-        if plant.delay and self.options.delay is None:
+    def _reading(self, source: Input) -> Iterator[Finding]:
+        """What the model says of how the file was understood."""
+        plant = self._plant
+        scaled = self._scaled
+        options = self.path.constraints.options
+        if not plant.integrating and feedback.is_set_point(source, plant.gain):
+            yield finding("good", "closed_loop")
+        if source.assumed_time and plant.delay and options.delay is None:
             yield finding("good", "step_time_assumed", delay=plant.delay)
-        if not plant.integrating and self.options.step_size is None:
+        if source.assumed_time and not plant.integrating and options.step_size is None:
             change = plant.gain * float(source.moves[0])
-            final = series.level + series.height * self.evidence.anchor.offset + change
-            if min(abs(change), abs(final)) < NEARLY_ZERO * series.height:
+            final = (
+                scaled.level + scaled.height * (self.estimate.detailed.offset + self.estimate.evidence.level) + change
+            )
+            if min(abs(change), abs(final)) < NEARLY_ZERO * scaled.height:
                 yield finding("doubtful", "free_response")

@@ -1,4 +1,4 @@
-"""The reasons to distrust a fit. Each check gives a notice that says what to do, and the worst gives the verdict."""
+"""The reasons to distrust one output's model. Each gives a notice, and the worst gives the verdict."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,158 +7,126 @@ from functools import cached_property
 import numpy as np
 
 from kanident.data.experiment import Experiment
+from kanident.estimation import outliers
 from kanident.estimation.findings import NONLINEAR_HINT, Finding, finding, worst
-from kanident.estimation.scaling import ScaledExperiment
-from kanident.schema.arrays import Floats, Indices
 from kanident.schema.base import Notice
-from kanident.schema.options import Options
-from kanident.schema.result import Verdict
-from kanident.structures.linear.candidates import Candidate
-from kanident.structures.linear.evidence import Evidence
-from kanident.structures.linear.models import Described
+from kanident.schema.result import Model, Verdict
+from kanident.structures.linear.estimate import LinearEstimate
+from kanident.structures.linear.nonlinearity import Effect, Probe
 from kanident.structures.linear.path_checks import PathChecks
-from kanident.structures.linear.prices import INTRICATE
 
-# As shares of the spread of the response to the inputs:
-# what the model leaves that is not noise
-DOUBTFUL_MISFIT = 0.07
-POOR_MISFIT = 0.3
-NONLINEAR_MISFIT = 0.025
-# the error that noise is expected to leave in the model
-DOUBTFUL_ERROR = 0.05
-POOR_ERROR = 0.25
-LARGEST_ERROR = 0.06  # of its range
-LEAST_FORCED_SHARE = 0.15  # of the output's spread
-NONLINEAR_SHARE = 0.3  # of the residuals that the squares and cubes of input and output explain
-BY_CHANCE = 30.0  # χ² that those ten terms rarely reach on noise alone
-PINNED_SHARE = 0.02  # of the rows
-SAMPLED_ROWS = 2000
+# What is unexplained and not noise, over the spread of the response. Past the first, a model that only seems well
+# fixed is too likely. Past the second, the input is not what moves the output.
+DOUBTFUL_MISFIT = 0.5
+POOR_MISFIT = 3.0
+# A nonlinear term counts from this gain in the criterion, and from this share of the response's spread.
+PROVEN = 10.0
+NONLINEAR_SHARE = 0.025
+# A curve that leaves the share e of the response has local gains about this many e from their mean.
+GAIN_PER_SHARE = 4.0
+# A response under this share of the initial state's decay has only been fitted to the decay's errors.
+LEAST_FORCED = 0.1
+# Play counts from this share of the usual move.
+NOTABLE_PLAY = 0.1
+# Rows frozen for this share of the record may hide something that the model needs.
+LONG_FREEZE = 0.1
 
 
 @dataclass(frozen=True)
 class Inspection:
-    record: Experiment
-    options: Options
-    series: ScaledExperiment
-    evidence: Evidence
-    described: list[Described]
-    first_order: Candidate | None
+    experiment: Experiment
+    estimate: LinearEstimate
 
-    def conclude(self) -> tuple[Verdict, list[Notice]]:
-        if self._forced.std() < LEAST_FORCED_SHARE * self.evidence.spread:
-            findings = [finding("poor", "no_response")]
-        else:
-            findings = [*self._misfit(), *self._saturation(), *self._paths(), *self._remarks()]
-        about = f"{self.described[0].model.output}: " if len(self.record.outputs) > 1 else ""
+    def conclude(self, models: list[Model]) -> tuple[Verdict, list[Notice]]:
+        """A finding that explains why there is no usable model stands alone."""
+        findings = [*self._feedback(), *self._saturation()]
+        if not findings:
+            findings = [*self._nonlinearity()] or [*self._misfit()]
+        if not any(found.verdict == "poor" for found in findings):
+            findings += self._paths(models)
+        findings += self._remarks()
+        about = f"{models[0].output}: " if len(self.experiment.outputs) > 1 else ""
         return worst(f.verdict for f in findings), [Notice(code=f.code, message=about + f.message) for f in findings]
 
-    @cached_property
-    def _rows(self) -> Indices:
-        return np.flatnonzero(self.evidence.used)[:: len(self.series.time) // SAMPLED_ROWS + 1]
+    @property
+    def gain_variation(self) -> float:
+        """How far the gain strays from the model's over the tested range, as a share of it."""
+        return GAIN_PER_SHARE * self._curvature.share if self._curvature else 0.0
 
     @cached_property
-    def _forced(self) -> Floats:
-        if not self.evidence.anchor.transient:
-            return self.evidence.simulated[self._rows]
-        return self.evidence.anchor.forced(self.series, self.series.time[self._rows], self.evidence.inputs)
+    def _plain(self) -> bool:
+        """Whether a plain model leaves only noise, so that there is nothing to look for."""
+        estimate = self.estimate
+        return estimate.evidence.white and estimate.detailed.plain
+
+    @cached_property
+    def _curvature(self) -> Effect | None:
+        scaled = self.estimate.constraints.scaled
+        if self._plain or scaled.single_step or not np.ptp(self.estimate.forced):
+            return None
+        effect = Probe(self.estimate).curvature()
+        return effect if effect.gain > PROVEN and effect.share > NONLINEAR_SHARE else None
+
+    @property
+    def _hint(self) -> str:
+        known = self.estimate.constraints
+        one_path = len(self.experiment.inputs) == len(self.experiment.outputs) == 1
+        return NONLINEAR_HINT if one_path and not known.scaled.single_step and not known.options.nonlinear else ""
+
+    def _feedback(self) -> Iterator[Finding]:
+        if self.estimate.constraints.feedback:
+            yield finding("poor", "feedback")
+
+    def _nonlinearity(self) -> Iterator[Finding]:
+        play = None if self._plain else Probe(self.estimate).play()
+        curvature = self._curvature
+        if play and play.effect.gain > max(PROVEN, curvature.gain if curvature else 0) and play.share > NOTABLE_PLAY:
+            source = self.experiment.inputs[play.input]
+            width = play.effect.coefficients[0] * self.estimate.constraints.inputs[play.input].scale
+            unit = f" {source.unit}" if source.unit else ""
+            yield finding("doubtful", "backlash", width=width, move=2 * width / NOTABLE_PLAY, unit=unit)
+        elif curvature:
+            yield finding("poor" if self.gain_variation > 1 else "doubtful", "nonlinear", hint=self._hint)
 
     def _misfit(self) -> Iterator[Finding]:
-        noise = self.evidence.noise
-        signal = float(self._forced.std())
-        misfit = min(noise.slow_variance, max(noise.rms**2 - self.series.noise**2, 0)) ** 0.5 / signal
-        one_path = len(self.record.inputs) == len(self.record.outputs) == 1
-        hint = NONLINEAR_HINT if one_path and not self.series.single_step and not self.options.nonlinear else ""
-        if self._looks_nonlinear(misfit):
-            yield finding("doubtful", "nonlinear", hint=hint)
-        if noise.kind == "structured" and (misfit > DOUBTFUL_MISFIT or self._misses_a_feature()):
-            yield finding("poor" if misfit > POOR_MISFIT else "doubtful", "misfit", share=misfit, hint=hint)
-        intricate = max(path.structure.size for path in self.evidence.anchor.paths) > INTRICATE
-        if noise.kind == "structured" and intricate and misfit > NONLINEAR_MISFIT:
-            yield finding("doubtful", "intricate")
-        error = min(noise.long_run * self.evidence.anchor.size / len(self.series.time), noise.rms**2) ** 0.5 / signal
-        if error > DOUBTFUL_ERROR:
-            yield finding("poor" if error > POOR_ERROR else "doubtful", "noisy", share=error)
-
-    def _misses_a_feature(self) -> bool:
-        """A brief error, such as an undershoot that the model lacks, is small on average and still upsets a loop."""
-        residual = self.evidence.residual[self.evidence.used]
-        rows = max(len(residual) // 200, 3)
-        means = residual[: len(residual) // rows * rows].reshape(-1, rows).mean(1)
-        return bool(np.abs(means).max() > LARGEST_ERROR * np.ptp(self._forced) + 4 * self.series.noise / rows**0.5)
-
-    def _looks_nonlinear(self, misfit: float) -> bool:
-        """A single step cannot show it. Otherwise: do the terms that a nonlinear plant would add explain the residuals?
-        Extra poles can soak up such residuals, so the first-order model with those terms is tried as well."""
-        noise = self.evidence.noise
-        variance = float(self.evidence.residual[self._rows].var())
-        if self.series.single_step or noise.kind == "white":
-            return False
-        by_chance = BY_CHANCE * noise.long_run / len(self.series.time) * (noise.kind == "correlated")
-        if misfit > NONLINEAR_MISFIT and variance - self._left_by_nonlinear_terms(self.evidence.anchor) > max(
-            NONLINEAR_SHARE * variance, by_chance
-        ):
-            return True
-        simple = self.first_order
-        return bool(
-            simple
-            and simple.size < self.evidence.anchor.size
-            and misfit > NONLINEAR_MISFIT / 5
-            and self._left_by_nonlinear_terms(simple) < variance / 2
-        )
-
-    def _left_by_nonlinear_terms(self, candidate: Candidate) -> float:
-        """The residual variance once powers of the output, of the inputs, and a level-dependent speed are allowed."""
-        series = self.series
-        time = self.series.time[self._rows]
-        level = candidate.simulate(series, time, self.evidence.inputs)
-        columns = [level**power for power in range(4)]
-        for path, drive in zip(candidate.paths, series.drives, strict=True):
-            levels = np.cumsum(drive.simple.sizes)
-            times = drive.simple.times
-            columns += [path.plant().respond(time, times, np.diff(levels**power, prepend=0)) for power in (1, 2, 3)]
-        design = np.stack(columns + [np.gradient(level, time) * column for column in columns[:3]], 1)
-        design /= np.linalg.norm(design, axis=0) + 1e-100
-        values = series.values[self._rows]
-        return float(np.mean((values - design @ np.linalg.lstsq(design, values)[0]) ** 2))
+        share = self.estimate.unexplained
+        if share > DOUBTFUL_MISFIT and np.ptp(self.estimate.forced) > 1e-9:
+            yield finding("poor" if share > POOR_MISFIT else "doubtful", "misfit", share=share, hint=self._hint)
 
     def _saturation(self) -> Iterator[Finding]:
-        """Rows pinned at the extreme that the response runs into, where noise or the model says they should not be."""
-        series = self.series
-        evidence = self.evidence
-        rows = np.flatnonzero(evidence.used)[:: len(series.time) // (10 * SAMPLED_ROWS) + 1]
-        values = series.values[rows]
-        residual = evidence.residual[rows]
-        begun = np.maximum.accumulate(np.abs(values)) > 0.2
-        for extreme in (values.max(), values.min()):
-            # A speed or a flow may really be exactly 0 at rest.
-            level = series.level + series.height * extreme
-            pinned = values == extreme
-            held = np.count_nonzero((pinned[1:] & pinned[:-1]) & (begun[1:] | (abs(level) > 1e-9 * series.height)))
-            if held >= max(5, PINNED_SHARE * len(values)) and not pinned.all():
-                resolution = series.quantum
-                liveliness = min(series.noise, evidence.noise.rms)
-                if (pinned & begun).any():
-                    # Values rounded to a few figures have a coarser step near the extreme, and the next one recurs.
-                    gaps = np.abs(values[~pinned] - extreme)
-                    resolution = max(resolution, gaps.min() * (np.count_nonzero(gaps == gaps.min()) > 1))
-                    liveliness = residual[~pinned].std()
-                if liveliness > max(0.8 * resolution, 1e-3):
-                    yield finding("doubtful", "saturated", level=level)
+        evidence = self.estimate.evidence
+        scaled = evidence.scaled
+        rows = self.estimate.rows
+        level = outliers.pinned(scaled.values[rows], evidence.residual[rows], -scaled.level / scaled.height,
+                                scaled.noise, scaled.quantum)  # fmt: skip
+        if level is None and not self._plain and not scaled.free_response:
+            level = Probe(self.estimate).end_stop()
+        if level is not None:
+            yield finding("doubtful", "saturated", level=scaled.level + scaled.height * level)
 
-    def _paths(self) -> Iterator[Finding]:
-        for part, drive, source in zip(self.described, self.series.drives, self.record.inputs or [None], strict=True):
-            checks = PathChecks(
-                self.options, self.series, self.evidence, self._rows, source, drive, part.plant, part.model, part.rivals
-            )
-            about = f"From {part.model.input}: " if len(self.described) > 1 else ""
-            for found in checks.findings():
+    def _paths(self, models: list[Model]) -> Iterator[Finding]:
+        detailed = self.estimate.detailed
+        decay = detailed.unforced(self.estimate.evidence.scaled.time[self.estimate.rows])
+        if not any(path.exists for path in detailed.paths) or self.estimate.forced.std() < LEAST_FORCED * decay.std():
+            yield finding("poor", "no_response")
+            return
+        for path, model, source in zip(self.estimate.paths, models, self.experiment.inputs or [None], strict=True):
+            about = f"From {model.input}: " if len(models) > 1 else ""
+            for found in PathChecks(self.estimate, path, model, source).findings():
                 yield found._replace(message=about + found.message)
 
     def _remarks(self) -> Iterator[Finding]:
-        if self.series.tones:
-            hertz = (tone / (2 * np.pi * self.series.span) for tone in self.series.tones)
+        evidence = self.estimate.evidence
+        scaled = evidence.scaled
+        if scaled.frozen.any():
+            share = float(np.gradient(scaled.time) @ scaled.frozen)
+            first = scaled.start + scaled.span * scaled.time[scaled.frozen.argmax()]
+            verdict: Verdict = "doubtful" if share > LONG_FREEZE else "good"
+            yield finding(verdict, "frozen_sensor", seconds=share * scaled.span, time=first)
+        if scaled.tones:
+            hertz = (tone / (2 * np.pi * scaled.span) for tone in scaled.tones)
             yield finding("good", "hum", frequencies=" and ".join(f"{f:.4g}" for f in hertz))
-        if count := np.count_nonzero(self.evidence.outliers):
+        if count := np.count_nonzero(evidence.outliers):
             yield finding("good", "outliers", count=count)
-        if self.evidence.anchor.transient and self.options.initial_state == "auto":
+        if evidence.anchor.transient and self.estimate.constraints.options.initial_state == "auto":
             yield finding("good", "not_at_rest")

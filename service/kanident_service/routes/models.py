@@ -33,6 +33,7 @@ router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["models"])
 _LONG_RECORDS = anyio.CapacityLimiter(4)
 
 Samples = Annotated[list[float], Field(fail_fast=True)]
+Measurements = Annotated[list[float | None], Field(fail_fast=True)]
 
 
 class SimulationRequest(Schema):
@@ -45,8 +46,11 @@ class SimulationRequest(Schema):
     input: Samples | Annotated[dict[str, Samples], Field(max_length=MAX_CHANNELS)]
     """Absolute values, each held until the next time. For several inputs, an object from name to array; one that
     is left out stays at the operating point."""
+    output: Measurements | Annotated[dict[str, Measurements], Field(max_length=MAX_CHANNELS)] | None = None
+    """The measured output at the first rows, shaped like `input`. It gives the state to start from."""
     model: ModelKind = "auto"
-    """`auto` is the nonlinear equation where the result has one."""
+    """`auto` is the nonlinear equation where the result has one, and else the detailed model. `linear` is
+    `transfer_function`."""
 
 
 class Simulation(Schema):
@@ -82,7 +86,7 @@ def _export(job: SucceededJob, request: ExportRequest) -> Export:
 
 @router.post("/simulate", response_model=Simulation, openapi_extra={"requestBody": _SIMULATION})
 async def simulate_model(job: Succeeded, body: Received) -> Response:
-    """The output for an input of yours, in absolute values, from rest at the operating point."""
+    """The output for an input of yours, in absolute values, from rest at the operating point or from `output`."""
     content = await to_thread.run_sync(_simulate, job, body, limiter=_LONG_RECORDS)
     return Response(content, media_type="application/json")
 
@@ -96,7 +100,8 @@ def _simulate(job: SucceededJob, body: Body) -> bytes:
     except ValidationError as error:
         faults = error.errors(include_input=False)
         raise RequestValidationError([fault | {"loc": ("body", *fault["loc"])} for fault in faults]) from None
-    simulation = simulate(job.result, request.time, request.input, body.fields.get("model", request.model))
+    model = body.fields.get("model", request.model)
+    simulation = simulate(job.result, request.time, request.input, model, request.output)
     return orjson.dumps(simulation, Notice.model_dump, option=orjson.OPT_SERIALIZE_NUMPY)
 
 

@@ -157,7 +157,8 @@ def test_a_start_away_from_rest():
     found = result(TIME, 7 + measured(FOPDT, held) + 1.5 * np.exp(-TIME / 12), held)
     assert values(found) == approx({"gain": 2.5, "time_constant": 12, "delay": 3.1}, rel=0.005)
     assert found.fits[0].initial_state == "estimated"
-    assert found.operating_point.outputs["y"] == approx(7, abs=0.01)
+    # The point of rest lies on the plant's own steady-state line.
+    assert found.operating_point.outputs["y"] == approx(7 + 2.5 * found.operating_point.inputs["u"], abs=0.01)
 
 
 def test_a_faint_distributed_tail_is_not_chased_to_six_poles():

@@ -9,7 +9,8 @@ const UNITS = { time_constant: "s", natural_frequency: "rad/s", delay: "s" };
 export const isAbsent = (model) => model.transfer_function?.numerator.every((value) => value === 0) ?? false;
 
 export function modelDetails(model, result, mathml) {
-  const { transfer_function: transfer, step_metrics: metrics, fopdt } = model;
+  const { transfer_function: transfer, step_metrics: metrics, fopdt, frequency_error: error } = model;
+  const { disturbance } = result.fits.find((fit) => fit.output === model.output);
   if (isAbsent(model)) return hint(`${pathName(model)}: the record shows no such path.`);
   const response = formula(mathml[model.formula.latex], functionOf("y", "t"));
   const rest = (kind, name) => quantity(result.operating_point[kind][name], unitOf(name, result.record), 5);
@@ -34,8 +35,11 @@ export function modelDetails(model, result, mathml) {
       metrics && ["Rise time, 10–90 %", quantity(metrics.rise_time, "s", 3)],
       metrics && ["Settling time, 2 %", quantity(metrics.settling_time, "s", 3)],
       metrics && ["Overshoot", `${metrics.overshoot_percent.toFixed(1)} %`],
+      error && ["Uncertainty where a loop would work", `${number(100 * error.in_loop_band, 2)} %`],
+      disturbance && ["Disturbance", disturbance.text],
     ]),
     transfer && fold("Response to a unit step", response, transfer.delay > 0 && hint("(x)₊ stands for max(x, 0).")),
+    model.detailed && fold("Detailed model, on which gains are checked", fraction(model.detailed, functionOf("G", "s"))),
     fopdt && fold(`Best first-order model with dead time: fit ${percent(fopdt.fit_percent)}`, firstOrder(fopdt)),
     model.alternatives.length > 0 && fold(`Runners-up (${model.alternatives.length})`, runnersUp(model.alternatives)),
   ];

@@ -76,6 +76,7 @@ function settings(tuning, result) {
       ["Phase margin", unlimited(tuning.phase_margin, "°")],
       ["Delay margin", unlimited(tuning.delay_margin, " s")],
       ["Peak sensitivity Ms", number(tuning.ms, 3)],
+      tuning.ms_worst && ["Ms on the worst model that the record allows", number(tuning.ms_worst, 3)],
       ["Overshoot", `${tuning.overshoot_percent.toFixed(1)} %`],
       ["Settling time", quantity(tuning.settling_time, "s", 3)],
     ]),

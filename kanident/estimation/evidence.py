@@ -1,0 +1,117 @@
+"""What all the rows say about one fit: which of them to use, and the bin means that it anchors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic
+
+import numpy as np
+from scipy.ndimage import median_filter, uniform_filter1d
+
+from kanident.estimation import outliers
+from kanident.estimation.bins import Bins
+from kanident.estimation.fitting import Fitted
+from kanident.estimation.inputs import Moves
+from kanident.estimation.noise import EXACT, REJECT, whiteness
+from kanident.estimation.observations import Observations, observe
+from kanident.estimation.scaling import ScaledExperiment
+from kanident.estimation.structure import S, Structure
+from kanident.schema.arrays import Floats, Indices, Mask
+
+# So many points resolve any ringing that a few thousand bins can fit.
+SPECTRUM_POINTS = 2**15
+# A line this many times the median power around it is no accident of noise.
+PROMINENT = 12.0
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence(Generic[S]):
+    scaled: ScaledExperiment
+    anchor: S
+    inputs: tuple[Moves, ...]  # as logged, if a measured input's small moves reach the plant, or else simplified
+    level: float  # what is added to the anchor's own, which a drift or a walk leaves undefined
+    simulated: Floats
+    residual: Floats
+    outliers: Mask
+    used: Mask
+
+    @cached_property
+    def rms(self) -> float:
+        residual = self.residual[self.used]
+        return float(np.sqrt(residual @ residual / len(residual)))
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of the output in the rows in use."""
+        return float(self.scaled.values[self.used].std()) or 1.0
+
+    @cached_property
+    def whiteness(self) -> float:
+        """A p-value."""
+        return 1.0 if self.rms < EXACT else whiteness(self.residual[self.used])
+
+    @property
+    def white(self) -> bool:
+        return self.whiteness > REJECT
+
+    def residual_of(self, other: Structure, rows: Indices) -> Floats:
+        """What another model leaves at these rows, with the same inputs, hum and mean level."""
+        change = self.simulated[rows] - other.simulate(self.scaled.time[rows], self.inputs)
+        residual: Floats = self.residual[rows] + change - change.mean()
+        return residual
+
+    def observe(self, bins: Bins) -> Observations:
+        inputs = tuple(moves.seen_at(bins.time) for moves in self.inputs)
+        response = self.anchor.simulate(bins.time, inputs) + self.level
+        return observe(self.scaled, bins, inputs, response + bins.mean(self.residual[bins.rows]), response)
+
+    @cached_property
+    def ringing(self) -> list[float]:
+        """The frequencies at which a mode may be missing: where the residual's spectrum stands highest, and where
+        it stands furthest above its surroundings."""
+        count = min(len(self.residual), SPECTRUM_POINTS)
+        total = np.interp(np.linspace(0, 1, count), self.scaled.time, np.cumsum(self.residual * self.used))
+        power = uniform_filter1d(np.abs(np.fft.rfft(np.diff(total), 2 * count)) ** 2, 5)[1:]
+        lines = np.arange(1, len(power) + 1)
+        found = [np.argmax((power - 2 * np.median(power)) * lines**0.5)]
+        coarse = np.unique(np.geomspace(1, len(power), 120).astype(int)) - 1
+        around = median_filter(np.add.reduceat(power, coarse) / np.diff(coarse, append=len(power)), 15, mode="nearest")
+        prominence = power / (np.interp(lines, coarse + 1, around) + 1e-300)
+        if prominence.max() > PROMINENT and abs(np.argmax(prominence) - found[0]) > 0.1 * found[0]:
+            found.append(np.argmax(prominence))
+        return [float(np.pi * lines[line]) for line in found]
+
+
+def examine(scaled: ScaledExperiment, fitted: Fitted[S]) -> Evidence[S]:
+    anchor = fitted.structure
+    inputs = tuple(source.simple for source in scaled.inputs)
+    simulated = anchor.simulate(scaled.time, inputs)
+    if any(source.logged is not source.simple for source in scaled.inputs):
+        logged = tuple(source.logged for source in scaled.inputs)
+        other = anchor.simulate(scaled.time, logged)
+        if (scaled.values - other)[~scaled.suspects].var() < (scaled.values - simulated)[~scaled.suspects].var():
+            simulated = other
+            inputs = logged
+    level = _level(scaled, fitted)
+    simulated += level
+    residual = scaled.values - simulated
+    slow = (
+        0.0
+        if fitted.disturbance.white
+        else np.interp(scaled.time, fitted.observations.time, median_filter(fitted.residual, 9, mode="nearest")) - level
+    )
+    wild = outliers.confirm(scaled.suspects, residual - slow, simulated, scaled.quantum) | scaled.frozen
+    unknown = scaled.time < anchor.unknowable()
+    used = ~wild & ~unknown
+    if scaled.tones:
+        basis = scaled.tone_basis[:, used]
+        residual = residual - np.linalg.lstsq(basis @ basis.T, basis @ residual[used])[0] @ scaled.tone_basis
+    return Evidence(scaled, anchor, inputs, level, simulated, residual, wild & ~unknown & ~scaled.frozen, used)
+
+
+def _level(scaled: ScaledExperiment, fitted: Fitted[S]) -> float:
+    """Where the disturbance stood when a test from rest began, or else its mean."""
+    observations = fitted.observations
+    if fitted.disturbance.lasting and not scaled.joined_midway:
+        first_move = min(source.first_move for source in scaled.inputs)
+        return float(np.interp(first_move, observations.time, fitted.disturbed))
+    return float(observations.counts @ fitted.residual / observations.counts.sum())

@@ -1,0 +1,228 @@
+"""Fits one structure under one disturbance, by maximum likelihood.
+
+The coefficients that enter linearly are solved for at each step (variable projection), and MINPACK's
+Levenberg–Marquardt moves the rest.
+"""
+
+import contextlib
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, NamedTuple
+
+import numpy as np
+from scipy.optimize import leastsq
+
+from kanident.estimation import whitening
+from kanident.estimation.bins import FEWEST_BINS
+from kanident.estimation.disturbance import Disturbance
+from kanident.estimation.observations import Observations
+from kanident.estimation.structure import Parameters, Prediction, S, Structure
+from kanident.schema.arrays import Floats
+
+# A gain in deviance that changes no choice.
+SETTLED = 0.05
+# A fit that trails its rival stops when a step closes less than this share of the gap.
+SLOW_PROGRESS = 0.04
+MOST_EVALUATIONS = 40
+# In the criterion, for a disturbance whose standard deviation is the output's range. Most are a few per cent of it,
+# and one that nearly cancels a wrong response must not come cheap.
+SIZE_PRICE = 50.0
+# An imperfect plant repeats its errors, so further bins overstate the evidence. The price of a disturbance's
+# size is this many times higher and grows with the bins, and that of detail beyond a plain path by this power of them.
+DOUBT = 3.0
+DETAIL_GROWTH = 1 / 3
+CORE_PRICE = 45.0
+# The prior of a linear coefficient: its column may be this many times the output's range, and cancel with others.
+LARGEST_COLUMN = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(Generic[S]):
+    """A structure and a disturbance, with all that the bins say of them."""
+
+    structure: S
+    start: S  # `parameters` are in its order
+    disturbance: Disturbance
+    observations: Observations
+    parameters: Floats
+    scale: Floats
+    coefficients: Floats
+    prediction: Prediction
+    squared_error: float  # of the whitened residual
+    criterion: float  # -2 log L plus the prices: the least is the best
+    history: list[float]  # the squared error by iteration
+
+    @cached_property
+    def simulated(self) -> Floats:
+        return self.prediction.known + self.coefficients @ self.prediction.columns
+
+    @cached_property
+    def residual(self) -> Floats:
+        return self.observations.target - self.simulated
+
+    @property
+    def variance(self) -> float:
+        """Of the white noise."""
+        freedom = max(len(self.residual) - self.structure.size - 1, 1)
+        return max(self.squared_error / freedom, self.observations.least_variance)
+
+    @cached_property
+    def prior(self) -> Floats:
+        """The standard deviations of the parameters, then of the coefficients, before the record is seen."""
+        return np.append(self.scale, LARGEST_COLUMN / (np.abs(self.prediction.columns).max(1) + 1e-100))
+
+    @cached_property
+    def linearised(self) -> Floats:
+        """The output's derivatives by each value in units of its prior, then the residual: (rows, bins)."""
+        rows = np.concatenate([self.prediction.jacobian(self.coefficients), self.prediction.columns, [self.residual]])
+        rows[:-1] *= self.prior[:, None]
+        return rows
+
+    @cached_property
+    def innovations(self) -> Floats:
+        """The whitened residual."""
+        innovations: Floats = whitening.whiten(
+            whitening_filter(self.disturbance, self.observations)[0], self.residual[None]
+        )[0]
+        return innovations
+
+    @cached_property
+    def disturbed(self) -> Floats:
+        """The likeliest course of the disturbance at the bins, without its white noise."""
+        table, _ = whitening_filter(self.disturbance, self.observations)
+        solved = whitening.whiten_transposed(table, self.innovations)
+        return self.residual - solved * self.observations.variances
+
+
+def whitening_filter(disturbance: Disturbance, observations: Observations) -> tuple[Floats, float]:
+    if disturbance not in observations.filters:
+        observations.filters[disturbance] = whitening.factorise(disturbance.shape, observations.geometry)
+    return observations.filters[disturbance]
+
+
+def fit(
+    start: S, disturbance: Disturbance, observations: Observations, rival: float = math.inf, settled: float = SETTLED
+) -> Fitted[S]:
+    """`rival` is the criterion to beat. A fit that cannot be computed has an infinite one.
+
+    The descent stops at a gain below `settled`. If that is infinite, only the linear coefficients are fitted.
+    """
+    table, log_determinant = whitening_filter(disturbance, observations)
+    bins = len(observations.target)
+    constant = log_determinant + disturbance.price + _price(start, observations)
+    space = start.parameters(observations.time, observations.inputs)
+    descent = _Descent(space, observations, table, rival - constant, settled)
+    if settled < math.inf and 0 < len(space.start) <= bins and math.isfinite(descent.best.squared_error):
+        with contextlib.suppress(_Settled):
+            origin = np.zeros(len(space.start))
+            leastsq(descent.residual, origin, Dfun=descent.jacobian, col_deriv=True, full_output=True,
+                    ftol=1e-13, xtol=1e-14, factor=1.0, diag=1 / space.scale)  # fmt: skip
+    best = descent.best
+    finite = math.isfinite(best.squared_error)
+    structure = start.fitted(best.parameters, best.coefficients) if finite else start
+    criterion = math.inf
+    if finite and structure.plausible:
+        criterion = whitening.deviance(best.squared_error, bins, observations.least_variance) + constant
+        criterion += _price(structure, observations) - _price(start, observations)
+    if criterion < math.inf and not disturbance.white:
+        left = observations.target - best.prediction.known - best.coefficients @ best.prediction.columns
+        criterion += SIZE_PRICE * float(left.std()) * _doubt(observations)
+    return Fitted(
+        structure,
+        start,
+        disturbance,
+        observations,
+        best.parameters,
+        space.scale,
+        best.coefficients,
+        best.prediction,
+        best.squared_error,
+        criterion,
+        descent.history,
+    )
+
+
+def _redundancy(observations: Observations) -> float:
+    return max(len(observations.target) / FEWEST_BINS, 1)
+
+
+def _doubt(observations: Observations) -> float:
+    """Only a few separate moves show that a large disturbance is not an imperfect plant's own doing."""
+    return DOUBT * _redundancy(observations) if observations.imperfect and not observations.few_moves else 1.0
+
+
+def _price(structure: Structure, observations: Observations) -> float:
+    price = structure.price
+    if observations.imperfect:
+        detail = max(price - CORE_PRICE * len(observations.inputs), 0)
+        price += detail * (_redundancy(observations) ** DETAIL_GROWTH - 1)
+    # With few bins to spare, a parameter takes more than its share of the noise.
+    bins = len(observations.target)
+    return price * bins / max(bins - structure.size - 1, 1)
+
+
+class _Settled(Exception):
+    """Ends a descent by our own rule, which MINPACK has no way to take."""
+
+
+class _Point(NamedTuple):
+    squared_error: float
+    parameters: Floats
+    coefficients: Floats
+    residual: Floats
+    basis: Floats
+    prediction: Prediction
+
+
+class _Descent:
+    """MINPACK's view of the problem. It asks for a Jacobian only at the best point so far."""
+
+    def __init__(self, space: Parameters, observations: Observations, table: Floats, rival: float, settled: float):
+        self._space = space
+        self._observations = observations
+        self._table = table
+        self._rival = rival
+        self._settled = settled
+        self._evaluations = 0
+        self._slow_steps = 0
+        self._jacobian: Floats | None = None
+        self.best = self._evaluate(space.start)
+        self.history = [self.best.squared_error]
+
+    def _evaluate(self, parameters: Floats) -> _Point:
+        parameters = np.minimum(np.maximum(parameters, self._space.lower), self._space.upper)
+        prediction = self._space.predict(parameters)
+        target = self._observations.target - prediction.known
+        coefficients, residual, basis = whitening.regress(self._table, prediction.columns, target)
+        error = float(residual @ residual)
+        return _Point(error if error < math.inf else math.inf, parameters, coefficients, residual, basis, prediction)
+
+    def residual(self, offsets: Floats) -> Floats:
+        if self._evaluations == 0 and not offsets.any():
+            return self.best.residual.copy()
+        self._evaluations += 1
+        point = self._evaluate(self._space.start + offsets)
+        bins = len(point.residual)
+        gain = bins * math.log((self.best.squared_error + 1e-300) / (point.squared_error + 1e-300) + 1e-300)
+        if gain > 0:
+            self.best = point
+            self._jacobian = None
+            self.history.append(point.squared_error)
+        gap = whitening.deviance(self.best.squared_error, bins, self._observations.least_variance) - self._rival
+        self._slow_steps = self._slow_steps + 1 if 0 < gain < SLOW_PROGRESS * gap else self._slow_steps * (gain <= 0)
+        if abs(gain) < self._settled or self._slow_steps > 1 or self._evaluations >= MOST_EVALUATIONS:
+            raise _Settled
+        return point.residual.copy() if point.squared_error < math.inf else 10 * self.best.residual
+
+    def jacobian(self, _: Floats) -> Floats:
+        """Kaufman's approximation. A parameter that pushes against its bound is held there."""
+        if self._jacobian is None:
+            point = self.best
+            rows = whitening.project(self._table, point.prediction.jacobian(point.coefficients), point.basis)
+            push = rows @ point.residual
+            if not math.isfinite(push.sum()):
+                raise _Settled
+            rows[point.parameters == np.where(push > 0, self._space.upper, self._space.lower)] = 0
+            self._jacobian = -rows
+        return self._jacobian

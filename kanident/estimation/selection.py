@@ -1,0 +1,300 @@
+"""Finds the structure and the disturbance with the least criterion, by walking from each best fit to its neighbours.
+
+Two walks share the work. One assumes white noise: its errors have wide basins, so it finds the plant from rough starts.
+The other lets a disturbance explain what the first one leaves, and sheds the poles that were imitating it.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from typing import Generic
+
+import numpy as np
+
+from kanident.estimation.bins import Layout
+from kanident.estimation.disturbance import PRICE, WHITE, Disturbance, likeliest
+from kanident.estimation.evidence import Evidence, examine
+from kanident.estimation.fitting import Fitted, fit
+from kanident.estimation.noise import EXACT, REJECT, whiteness
+from kanident.estimation.observations import Observations, unanchored
+from kanident.estimation.scaling import ScaledExperiment
+from kanident.estimation.structure import S
+from kanident.schema.errors import IdentificationError
+
+Neighbours = Callable[[S, Evidence[S]], Iterable[S]]
+
+# No real plant is linear to better than about this share of its output's range. Without that floor, the likelihood
+# spends poles on a valve's curve or a sensor's rounding, and trusts the result to as many digits as there are rows.
+IMPERFECTION = 0.006
+# Where the best model under white noise leaves more, this share of what it leaves is granted instead.
+ROUGH_SHARE = 0.25
+# With a disturbance beside it, a plant of more parameters for each input than this is no evidence of being exact.
+MOST_EXACT_SIZE = 4
+LONG_MEMORY = 0.5  # of the record: noise that lasts so long is a walk
+# Each round adds or sheds a parameter or two, and a path has at most fourteen.
+MOST_ROUNDS = 12
+# Plant and disturbance hardly affect each other's best values, so fitting them in turn soon ends.
+MOST_ALTERNATIONS = 3
+# If so many rounds with a disturbance have found no exact plant, there is none.
+EXACT_ROUNDS = 2
+# A sound fit leaves no more than this many times as much of the rows as of the bins.
+WILD_FACTOR = 3.0
+WILD_ERROR = 0.05  # of the output's range: binning alone can leave less than this
+# The noise from row to row is known to within this factor.
+NOISE_MARGIN = 1.5
+# So many of the best fits are carried over to new bins, and have a disturbance tuned for them.
+CARRIED = 3
+# In noise variances: bin means that move by less than this change no choice.
+STALE = 1.0
+# A fit that is this much better than the last of its form has found another minimum, with other neighbours.
+ANOTHER_MINIMUM = 20.0
+# Fits further than this from the best have no weight in any interval.
+RULED_OUT = 20.0
+# The walk under white noise goes on while a round removes this share of the squared error.
+WORTHWHILE = 0.2
+# The winner's last fit goes on until a step gains this little.
+CONVERGED = 1e-3
+# Without noise, each new anchor gains digits until the arithmetic's floor.
+MOST_ANCHORS = 4
+ROUNDING = 1e-12
+# Fewer bins than this cannot tell a disturbance from a wrong plant.
+FEWEST_DISTURBED_BINS = 30
+
+
+@dataclass(frozen=True)
+class Selection(Generic[S]):
+    fits: list[Fitted[S]]  # the best of each form, best first, all on the same bins
+    evidence: Evidence[S]  # of the best
+    layout: Layout
+    history: list[float]  # the best form's squared error by iteration, from the start that it was first given
+
+    @property
+    def best(self) -> Fitted[S]:
+        return self.fits[0]
+
+
+def select(scaled: ScaledExperiment, layout: Layout, starts: list[S], neighbours: Neighbours[S]) -> Selection[S]:
+    """First as if the plant were exactly of the structure's kind, and if the record denies that, as if nearly so."""
+    search = _Search(scaled, layout, starts, neighbours)
+    search.walk_with_white_noise()
+    imperfection = max(IMPERFECTION, ROUGH_SHARE * search.unexplained)
+    search.walk_with_disturbance()
+    if not search.exact:
+        search = _Search(
+            replace(scaled, imperfection=imperfection), layout, starts + search.leaders, neighbours, search.responds
+        )
+        search.walk_with_white_noise()
+        search.walk_with_disturbance()
+    return search.finish()
+
+
+class _Search(Generic[S]):
+    def __init__(
+        self,
+        scaled: ScaledExperiment,
+        layout: Layout,
+        starts: list[S],
+        neighbours: Neighbours[S],
+        responds: bool = False,
+    ):
+        """With `responds`, it is settled that the inputs have an effect."""
+        self._responds = responds
+        self._scaled = scaled
+        self._layout = layout
+        self._neighbours = neighbours
+        self._fits: dict[Hashable, Fitted[S]] = {}
+        self._expanded: set[tuple[Hashable, bool]] = set()  # forms, and whether under white noise
+        self._screened: set[Hashable] = set()  # forms for which every kind of disturbance was tried
+        self._histories: dict[Hashable, list[float]] = {}
+        self._observations = unanchored(scaled, layout.search_bins(~scaled.suspects))
+        self._try(starts, WHITE)
+        self._starts = starts
+        if not self._fits:
+            raise IdentificationError(
+                "No model could be fitted. Check the columns, or leave out options that fix the structure."
+            )
+        self._evidence = examine(scaled, self._best)
+        self._binned = self._best.structure.resolved(layout)
+        self._move_to(self._evidence.observe(self._binned.search_bins(self._evidence.used)))
+
+    @property
+    def _ranked(self) -> list[Fitted[S]]:
+        return sorted(self._fits.values(), key=lambda fitted: fitted.criterion)
+
+    @property
+    def _best(self) -> Fitted[S]:
+        return min(self._fits.values(), key=lambda fitted: fitted.criterion)
+
+    @property
+    def leaders(self) -> list[S]:
+        return [fitted.structure for fitted in self._contenders()]
+
+    @property
+    def responds(self) -> bool:
+        """Whether the record rules out that the inputs have no effect."""
+        without = (fitted.criterion for fitted in self._fits.values() if not fitted.structure.plant_size)
+        return min(without, default=-math.inf) > self._best.criterion + RULED_OUT
+
+    @property
+    def unexplained(self) -> float:
+        """What the anchor leaves beyond the noise, as a standard deviation."""
+        return float(max(self._evidence.rms**2 - self._scaled.noise**2, 0) ** 0.5)
+
+    @property
+    def exact(self) -> bool:
+        """Whether the best fit leaves only noise, with no more help than one process of disturbance."""
+        best = self._best
+        if best.disturbance.white:
+            return self._evidence.white or self._white_in_bins(best)
+        small = best.structure.plant_size <= MOST_EXACT_SIZE * len(self._scaled.inputs)
+        # A walk differs from a slow misfit only by its roughness, which proves too little where there is a plant.
+        walks = best.disturbance.fast.present and best.disturbance.memory > LONG_MEMORY and best.structure.plant_size
+        return small and not walks and self._white_in_bins(best)
+
+    def _white_in_bins(self, fitted: Fitted[S]) -> bool:
+        return whiteness(fitted.innovations) > REJECT and fitted.variance < (NOISE_MARGIN * self._scaled.noise) ** 2
+
+    def walk_with_white_noise(self) -> None:
+        for _ in range(MOST_ROUNDS):
+            before = self._best
+            if not self._expand():
+                return
+            slow = self._best.squared_error > (1 - WORTHWHILE) * before.squared_error
+            self._anchor()
+            if slow and not self._evidence.white and self._disturb([self._best]):
+                return
+
+    def walk_with_disturbance(self) -> None:
+        # White residuals may only mean that a rich plant imitates the disturbance, so smaller ones are tried with one.
+        self._disturb([self._best] if self._best.structure.plain else self._contenders())
+        disturbed = [fitted for fitted in self._ranked if not fitted.disturbance.white]
+        if not disturbed:
+            return
+        self._try([*self._starts, *(f.structure for f in self._contenders())], disturbed[0].disturbance)
+        for turn in range(MOST_ROUNDS):
+            self._disturb(self._contenders())
+            self._anchor()
+            if (not self._scaled.imperfection and turn >= EXACT_ROUNDS and not self.exact) or not self._expand():
+                return
+
+    def finish(self) -> Selection[S]:
+        """On bins for the whole record, where the search saw only parts of it."""
+        layout = self._binned
+        if layout.partial:
+            self._move_to(self._evidence.observe(layout.whole_bins(self._evidence.used)))
+        before = math.inf
+        for _ in range(MOST_ANCHORS):
+            best = self._best
+            self._keep(fit(best.structure, best.disturbance, self._observations, settled=CONVERGED))
+            self._evidence = examine(self._scaled, self._best)
+            if not ROUNDING < self._evidence.rms < min(100 * EXACT, before / 3):
+                break
+            before = self._evidence.rms
+            self._move_to(self._evidence.observe(layout.whole_bins(self._evidence.used)))
+        return Selection(self._ranked, self._evidence, layout, self._histories[self._best.structure.form])
+
+    def _try(self, starts: Iterable[S], disturbance: Disturbance) -> None:
+        rival = self._best.criterion if self._fits else math.inf
+        for start in starts:
+            fitted = fit(start, disturbance, self._observations, rival)
+            rival = min(rival, fitted.criterion)
+            self._keep(fitted)
+
+    def _keep(self, fitted: Fitted[S]) -> None:
+        if self._responds and not fitted.structure.plant_size:
+            return
+        form = fitted.structure.form
+        before = self._fits[form].criterion if form in self._fits else math.inf
+        if fitted.criterion < before + 1e-6:
+            if fitted.criterion < before - ANOTHER_MINIMUM < math.inf:
+                self._expanded.discard((form, fitted.disturbance.white))
+            self._fits[form] = fitted
+            self._histories.setdefault(form, fitted.history)
+
+    def _expand(self) -> bool:
+        """Tries the neighbours of the best fit, unless they have been tried. A richer fit that
+        explains more has its neighbours tried too, since it may win once its spare parameters are gone."""
+        best = self._best
+        closest = min(self._fits.values(), key=lambda fitted: fitted.criterion - fitted.structure.price / 2)
+        worth = {(fitted.structure.form, fitted.disturbance.white): fitted for fitted in (best, closest)}
+        fresh = [fitted for key, fitted in worth.items() if key not in self._expanded]
+        self._expanded.update(worth)
+        for fitted in fresh:
+            self._try(self._neighbours(fitted.structure, self._evidence), fitted.disturbance)
+        return bool(fresh)
+
+    def _contenders(self) -> list[Fitted[S]]:
+        """The best fits, and the best of each smaller size, which a larger disturbance may yet put first."""
+        ranked = self._ranked
+        smaller = {f.structure.size: f for f in reversed(ranked) if f.structure.size < ranked[0].structure.size}
+        return list(dict.fromkeys([*ranked[:CARRIED], *smaller.values()]))
+
+    def _disturb(self, contenders: list[Fitted[S]]) -> bool:
+        """Gives each its likeliest disturbance. Says whether the best fit now has one."""
+        if len(self._observations.target) < FEWEST_DISTURBED_BINS:
+            return False
+        for fitted in contenders:
+            thorough = fitted.structure.form not in self._screened
+            self._screened.add(fitted.structure.form)
+            for _ in range(MOST_ALTERNATIONS):
+                disturbance = likeliest(
+                    fitted.disturbance,
+                    self._observations,
+                    fitted.linearised,
+                    thorough,
+                    single=not self._scaled.imperfection,
+                )
+                if disturbance == fitted.disturbance:
+                    break
+                before = fitted.criterion
+                fitted = fit(fitted.structure, disturbance, self._observations, self._best.criterion)
+                self._keep(fitted)
+                if not fitted.criterion < before - PRICE:
+                    break
+                thorough = thorough and fitted is self._best
+        return not self._best.disturbance.white
+
+    def _anchor(self) -> None:
+        """Looks at the rows with the best fit, and starts anew on the bin means that it anchors, if they differ."""
+        best = self._best
+        before = self._evidence
+        if best.structure is before.anchor:
+            return
+        evidence = examine(self._scaled, best)
+        if len(self._fits) > 1 and _runs_wild(best, evidence):
+            del self._fits[best.structure.form]
+            self._anchor()
+            return
+        self._evidence = evidence
+        much_better = self._evidence.rms < before.rms / 2
+        if much_better:  # the earlier neighbours may have lost only to a poor anchor's binning
+            self._expanded.clear()
+        layout = best.structure.resolved(self._layout)
+        if much_better or layout.needed > self._binned.needed:
+            self._binned = layout
+        fresh = self._evidence.observe(self._binned.search_bins(self._evidence.used))
+        if _differ(self._observations, fresh, best.variance):
+            self._move_to(fresh)
+
+    def _move_to(self, observations: Observations) -> None:
+        close = [fitted for fitted in self._ranked if fitted.criterion < self._best.criterion + RULED_OUT]
+        carried = dict.fromkeys(close + self._contenders())
+        before = self._observations, self._fits
+        self._observations = observations
+        self._fits = {}
+        for fitted in carried:
+            self._try([fitted.structure], fitted.disturbance)
+        if not self._fits:  # none is plausible on the new bins
+            self._observations, self._fits = before
+
+
+def _runs_wild(fitted: Fitted[S], evidence: Evidence[S]) -> bool:
+    """Whether it fits the bins and not the rows between them."""
+    in_bins = float(np.std(fitted.residual)) + evidence.scaled.noise
+    return not np.std(evidence.residual[evidence.used]) < max(WILD_FACTOR * in_bins, WILD_ERROR)
+
+
+def _differ(old: Observations, new: Observations, variance: float) -> bool:
+    if not np.array_equal(old.time, new.time):
+        return True
+    return bool(new.counts @ (new.target - old.target) ** 2 > STALE * variance)

@@ -1,0 +1,69 @@
+"""What the estimator needs of a kind of model."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, Protocol, Self, TypeVar
+
+from kanident.estimation.bins import Layout
+from kanident.estimation.inputs import Moves
+from kanident.schema.arrays import Floats
+
+
+class Prediction(NamedTuple):
+    """The output at the bins is `known + coefficients @ columns`. The last column is the level's."""
+
+    columns: Floats
+    known: Floats | float
+    jacobian: Callable[[Floats], Floats]  # of the output by the parameters, for given coefficients
+
+
+class Parameters(NamedTuple):
+    """The values that the output does not depend on linearly."""
+
+    start: Floats
+    lower: Floats
+    upper: Floats
+    scale: Floats  # a large but not absurd change
+    predict: Callable[[Floats], Prediction]
+
+
+class Structure(Protocol):
+    """A model of a given form, with values. It is immutable."""
+
+    @property
+    def form(self) -> Hashable:
+        """Equal for models that differ only in their values."""
+
+    @property
+    def size(self) -> int:
+        """The number of values that are fitted."""
+
+    @property
+    def plant_size(self) -> int:
+        """Those of them that are the plant's, and not this record's own."""
+
+    @property
+    def price(self) -> float:
+        """What its form adds to the criterion: -2 log of its odds before the record is seen."""
+
+    @property
+    def plain(self) -> bool:
+        """Whether it has no part that could be imitating a disturbance."""
+
+    @property
+    def plausible(self) -> bool:
+        """Whether its fitted values can be believed at all."""
+
+    def parameters(self, time: Floats, inputs: Sequence[Moves]) -> Parameters: ...
+
+    def fitted(self, parameters: Floats, coefficients: Floats) -> Self: ...
+
+    def simulate(self, time: Floats, inputs: Sequence[Moves]) -> Floats: ...
+
+    def resolved(self, layout: Layout) -> Layout:
+        """The layout with the bins that this model's response needs."""
+
+    def unknowable(self) -> float:
+        """The time until which the output answers moves from before the log began."""
+
+
+S = TypeVar("S", bound=Structure)

@@ -1,0 +1,270 @@
+"""Compiled kernels for the covariance of a disturbance's bin means.
+
+The covariance is K = white noise + a first-order process + a second-order process, in units of the white noise's
+variance. Each process forgets through a small state, so K = L D Lᵀ is found in one pass over the bins, as a Kalman
+filter would find it. Whitening by D^(-1/2) L⁻¹ then makes the likelihood a sum of squares.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from kanident.schema.arrays import Floats, Mask
+
+# The logarithms that describe a disturbance. A size of -inf leaves its process out.
+FAST_SIZE, FAST_MEMORY, SLOW_SIZE, SLOW_FREQUENCY, SLOW_DAMPING, MISFIT = range(6)
+# The rows of a geometry: each bin's number of rows, mean time, first and last times, how fast the response is
+# changing there from 0 to 1, and the variance that is independent from bin to bin.
+COUNT, CENTRE, FIRST, LAST, ACTIVITY, VARIANCE = range(6)
+# A size is the variance of the change over about this share of the record, which hardly depends on a long memory.
+REFERENCE_TIME = 0.1
+# The columns of a filter, which has a row for each bin: how the bin reads the three states, how they decay to the
+# next bin, how the bin's innovation corrects them, and 1 / the innovation's standard deviation.
+_READ_FAST, _READ_SLOW, _DECAY, _P00, _P01, _P10, _P11, _GAIN_FAST, _GAIN_SLOW, _GAIN_RATE, _WEIGHT = range(11)
+
+
+@njit(cache=True, fastmath={"contract"}, error_model="numpy")
+def factorise(shape: Floats, geometry: Floats) -> tuple[Floats, float]:
+    """The whitening filter, and log det K + log 1ᵀK⁻¹1. The second term integrates the unknown level out."""
+    bins = geometry.shape[1]
+    table = np.zeros((bins, 11))
+    rate = math.exp(-shape[FAST_MEMORY])
+    steady = math.exp(shape[FAST_SIZE]) / -math.expm1(-REFERENCE_TIME * rate)
+    misfit = math.exp(shape[MISFIT])
+    frequency = math.exp(shape[SLOW_FREQUENCY])
+    damping = math.exp(shape[SLOW_DAMPING])
+    slow = math.exp(shape[SLOW_SIZE]) * (1 + 1 / (REFERENCE_TIME * frequency) ** 2)
+    # What the earlier bins have explained of the states' covariance, and their prediction for a level of 1.
+    sff = sfs = sfr = sss = ssr = srr = 0.0
+    level_fast = level_slow = level_rate = 0.0
+    level_information = 0.0
+    log_determinant = 0.0
+    for i in range(bins):
+        count = geometry[COUNT, i]
+        width = geometry[LAST, i] - geometry[FIRST, i]
+        following = min(i + 1, bins - 1)
+        read_fast = through = onward = own = 0.0
+        if steady + misfit > 0:
+            read_fast, through, own = _first_order_mean(rate * width, count)
+            size = steady + misfit * geometry[ACTIVITY, i]
+            read_fast *= math.sqrt(size)
+            own *= size
+            onward = math.exp(-rate * abs(geometry[FIRST, following] - geometry[LAST, i]))
+        read_slow = p00 = p01 = p10 = p11 = 0.0
+        if slow > 0:
+            read_slow = 1 / (1 + (frequency * width) ** 2 / 24)  # what averaging over the bin leaves of it
+            angle = frequency * (geometry[CENTRE, following] - geometry[CENTRE, i])
+            p00, p01, p11 = _second_order_transition(angle, damping)
+            p10 = -p01
+        known_fast = sff * read_fast + sfs * read_slow
+        known_slow = sfs * read_fast + sss * read_slow
+        known_rate = sfr * read_fast + ssr * read_slow
+        unknown = own + slow * read_slow**2 - known_fast * read_fast - known_slow * read_slow
+        variance = geometry[VARIANCE, i] + max(unknown, 0.0)
+        gain_fast = onward * (read_fast - through * known_fast) / variance
+        gain_slow = (p00 * (slow * read_slow - known_slow) - p01 * known_rate) / variance
+        gain_rate = (p10 * (slow * read_slow - known_slow) - p11 * known_rate) / variance
+        decay = through * onward
+        sff = decay * decay * sff + variance * gain_fast * gain_fast
+        sfs, sfr = (
+            decay * (p00 * sfs + p01 * sfr) + variance * gain_fast * gain_slow,
+            decay * (p10 * sfs + p11 * sfr) + variance * gain_fast * gain_rate,
+        )
+        sss, ssr, srr = (
+            p00 * p00 * sss + 2 * p00 * p01 * ssr + p01 * p01 * srr + variance * gain_slow * gain_slow,
+            p00 * p10 * sss + (p00 * p11 + p01 * p10) * ssr + p01 * p11 * srr + variance * gain_slow * gain_rate,
+            p10 * p10 * sss + 2 * p10 * p11 * ssr + p11 * p11 * srr + variance * gain_rate * gain_rate,
+        )
+        innovation = 1 - read_fast * level_fast - read_slow * level_slow
+        level_fast = decay * level_fast + gain_fast * innovation
+        level_slow, level_rate = (
+            p00 * level_slow + p01 * level_rate + gain_slow * innovation,
+            p10 * level_slow + p11 * level_rate + gain_rate * innovation,
+        )
+        level_information += innovation * innovation / variance
+        log_determinant += math.log(variance)
+        row = (read_fast, read_slow, decay, p00, p01, p10, p11, gain_fast, gain_slow, gain_rate, variance**-0.5)
+        for k in range(11):
+            table[i, k] = row[k]
+    return table, log_determinant + math.log(level_information)
+
+
+@njit(cache=True, error_model="numpy")
+def _first_order_mean(width: float, count: float) -> tuple[float, float, float]:
+    """For the mean of `count` even rows that span `width` memories: its correlation with the first or last of them,
+    theirs with each other, and its variance."""
+    if count < 2:
+        return 1.0, 1.0, 1.0
+    one = -math.expm1(-width / (count - 1))
+    across = -math.expm1(-width)
+    whole = across + one * (1 - across)
+    variance = 1 / count + 2 * (1 - one) * (count * one - whole) / (count * one) ** 2
+    return whole / (count * one), 1 - across, variance
+
+
+@njit(cache=True, error_model="numpy")
+def _second_order_transition(angle: float, damping: float) -> tuple[float, float, float]:
+    """Entries 00, 01 and 11 of exp(angle [[0, 1], [-1, -2 damping]])."""
+    split = math.sqrt(abs(damping * damping - 1)) + 1e-9
+    if damping < 1:
+        envelope = math.exp(-damping * angle)
+        even = envelope * math.cos(split * angle)
+        odd = envelope * math.sin(split * angle) / split
+    else:
+        envelope = math.exp(-angle / (damping + split))
+        gone = -math.expm1(-2 * split * angle) / 2
+        even = envelope * (1 - gone)
+        odd = envelope * gone / split
+    return even + damping * odd, odd, even - damping * odd
+
+
+@njit(cache=True, fastmath={"contract"})
+def whiten(table: Floats, rows: Floats) -> Floats:
+    """Each of the (rows, bins) as independent innovations of equal variance."""
+    whitened = np.empty_like(rows)
+    states = np.zeros((len(rows), 3))
+    for i in range(rows.shape[1]):
+        t = table[i]
+        for k in range(len(rows)):
+            fast = states[k, 0]
+            slow = states[k, 1]
+            rate = states[k, 2]
+            innovation = rows[k, i] - t[_READ_FAST] * fast - t[_READ_SLOW] * slow
+            whitened[k, i] = innovation * t[_WEIGHT]
+            states[k, 0] = t[_DECAY] * fast + t[_GAIN_FAST] * innovation
+            states[k, 1] = t[_P00] * slow + t[_P01] * rate + t[_GAIN_SLOW] * innovation
+            states[k, 2] = t[_P10] * slow + t[_P11] * rate + t[_GAIN_RATE] * innovation
+    return whitened
+
+
+@njit(cache=True)
+def whiten_transposed(table: Floats, whitened: Floats) -> Floats:
+    """The transpose of `whiten`, on one row. After it, that gives K⁻¹ times the row."""
+    solved = np.empty_like(whitened)
+    fast = slow = rate = 0.0
+    for i in range(len(whitened) - 1, -1, -1):
+        t = table[i]
+        solved[i] = whitened[i] * t[_WEIGHT] + t[_GAIN_FAST] * fast + t[_GAIN_SLOW] * slow + t[_GAIN_RATE] * rate
+        fast = t[_DECAY] * fast - t[_READ_FAST] * solved[i]
+        slow, rate = t[_P00] * slow + t[_P10] * rate - t[_READ_SLOW] * solved[i], t[_P01] * slow + t[_P11] * rate
+    return solved
+
+
+@njit(cache=True, fastmath=True)
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@njit(cache=True, fastmath=True)
+def _take_out(basis: Floats, row: Floats, weights: Floats) -> None:
+    """Leaves in `row` what the orthonormal rows of `basis` do not explain, and in `weights` what they took."""
+    for k in range(len(basis)):
+        weight = _dot(basis[k], row)
+        weights[k] = weight
+        for i in range(len(row)):
+            row[i] -= weight * basis[k, i]
+
+
+@njit(cache=True, error_model="numpy")
+def regress(table: Floats, columns: Floats, target: Floats) -> tuple[Floats, Floats, Floats]:
+    """Generalised least squares by modified Gram–Schmidt: the coefficients, the whitened residual, and an orthonormal
+    basis of the whitened columns. A column that the earlier ones explain to rounding gets the coefficient 0."""
+    count = len(columns)
+    basis = whiten(table, columns)
+    triangle = np.zeros((count, count))
+    for k in range(count):
+        before = _dot(basis[k], basis[k])
+        _take_out(basis[:k], basis[k], triangle[k])
+        after = _dot(basis[k], basis[k])
+        triangle[k, k] = after**-0.5 if after > 1e-20 * before + 1e-280 else 0.0
+        for i in range(basis.shape[1]):
+            basis[k, i] *= triangle[k, k]
+    residual = whiten(table, target.reshape(1, -1))[0]
+    coefficients = np.zeros(count)
+    _take_out(basis, residual, coefficients)
+    for k in range(count - 1, -1, -1):
+        coefficients[k] *= triangle[k, k]
+        for j in range(k):
+            coefficients[j] -= triangle[k, j] * coefficients[k]
+    return coefficients, residual, basis
+
+
+@njit(cache=True)
+def project(table: Floats, rows: Floats, basis: Floats) -> Floats:
+    """The whitened rows, less what an orthonormal basis explains."""
+    whitened = whiten(table, rows)
+    weights = np.empty(len(basis))
+    for k in range(len(rows)):
+        _take_out(basis, whitened[k], weights)
+    return whitened
+
+
+@njit(cache=True)
+def deviance(squared_error: float, bins: int, least_variance: float) -> float:
+    """-2 log L, less the determinant and a constant, at the likeliest variance of the white noise."""
+    variance = max(squared_error / (bins - 1), least_variance)
+    return squared_error / variance + (bins - 1) * math.log(variance)
+
+
+@njit(cache=True, error_model="numpy")
+def restricted_deviance(shape: Floats, geometry: Floats, rows: Floats, least_variance: float) -> tuple[float, float]:
+    """-2 log L of a linearised model, with its parameters integrated out, and with them at their best values.
+
+    `rows` are the derivatives, each by a parameter whose prior has unit variance, then the level's, then the residual.
+    """
+    table, log_determinant = factorise(shape, geometry)
+    whitened = whiten(table, rows)
+    count, bins = rows.shape
+    prior = max(_dot(whitened[-1], whitened[-1]) / bins, least_variance)
+    lower = np.zeros((count, count))
+    spent = 0.0
+    for k in range(count):
+        for j in range(k):
+            lower[k, j] = (_dot(whitened[k], whitened[j]) - _dot(lower[k, :j], lower[j, :j])) / lower[j, j]
+        whole = _dot(whitened[k], whitened[k])
+        left = max(whole - _dot(lower[k, :k], lower[k, :k]), 1e-13 * whole) + prior * (k < count - 2)
+        lower[k, k] = math.sqrt(left + 1e-300)
+        spent += math.log(left) if k < count - 2 else 0.0
+    squared_error = lower[-1, -1] ** 2
+    best = deviance(squared_error, bins, least_variance) + log_determinant
+    return best + spent - (count - 2) * math.log(max(squared_error / (bins - 1), least_variance)), best
+
+
+@njit(cache=True)
+def likeliest(
+    start: Floats, free: Mask, bounds: Floats, geometry: Floats, rows: Floats, least_variance: float
+) -> tuple[Floats, float]:
+    """The shape with the least restricted deviance, by compass search, and its deviance at the best parameters."""
+    shape = start.copy()
+    least, at_best = restricted_deviance(shape, geometry, rows, least_variance)
+    steps = np.ones(len(shape))
+    # The phase of a lightly damped cycle must hold for as long as the cycle does.
+    steps[SLOW_FREQUENCY] = min(0.7, max(math.exp(shape[SLOW_DAMPING]), math.exp(-shape[SLOW_FREQUENCY])))
+    going = free.copy()
+    for _ in range(16):
+        for k in range(len(shape)):
+            if not going[k]:
+                continue
+            here = shape[k]
+            change = 0.0
+            for _ in range(2):
+                shape[k] = min(max(here + steps[k], bounds[0, k]), bounds[1, k])
+                restricted, best = restricted_deviance(shape, geometry, rows, least_variance)
+                change = max(change, abs(restricted - least))
+                if restricted < least - 0.05:
+                    if restricted < least - 1:
+                        going[:] = free
+                    least = restricted
+                    at_best = best
+                    steps[k] *= 1.5
+                    break
+                shape[k] = here
+                steps[k] = -steps[k]
+            else:
+                steps[k] *= 0.4
+                going[k] = change > 3
+    return shape, at_best

@@ -1,0 +1,46 @@
+"""A path's frequency response, and the band in which a loop around it would work. In radians per record."""
+
+import numpy as np
+
+from kanident.schema.arrays import Complexes, Floats, Mask
+from kanident.structures.linear.constraints import Constraints
+from kanident.structures.linear.paths import Path
+
+POINTS_PER_DECADE = 8
+# The band ends where the phase lag reaches this, or more for an integrator, which starts at 90°. A PI's margins
+# are decided below there.
+LAST_PHASE = np.radians(135)
+LAST_INTEGRATING_PHASE = np.radians(150)
+# Or it ends where the gain has fallen to this share: noise and the actuator's range allow no quicker loop.
+LEAST_GAIN = 0.12
+BAND_WIDTH = 5.0  # the ratio of its ends
+
+
+def frequency_grid(path: Path, constraints: Constraints) -> Floats:
+    """From one radian in the record to the Nyquist frequency, with each resonance."""
+    highest = max(np.pi / constraints.scaled.interval, 10.0)
+    grid = np.geomspace(1, highest, int(POINTS_PER_DECADE * np.log10(highest)) + 1)
+    poles = [-1 / tau for tau in path.time_constants if tau.imag > abs(tau.real)]
+    peaks = [pole.imag + side * pole.real for pole in poles for side in (-1, 0, 1)]
+    return np.unique(np.append(grid, np.clip(peaks, 1, highest)))
+
+
+def response(path: Path, constraints: Constraints, omega: Floats) -> Complexes:
+    """`constraints` are this path's alone. A wait for the step is not dead time."""
+    s = 1j * omega
+    value = np.exp(-constraints.dead_time(0, path) * s) * sum(c * s**k for k, c in enumerate(path.numerator))
+    for tau in path.time_constants:
+        value /= 1 + tau * s
+    return np.asarray(value / s if path.integrator else value, complex)
+
+
+def loop_band(path: Path, constraints: Constraints, omega: Floats) -> Mask:
+    values = response(path, constraints, omega)
+    undelayed = values * np.exp(1j * constraints.dead_time(0, path) * omega) * np.sign(path.numerator[0] or 1)
+    lag = constraints.dead_time(0, path) * omega - np.unwrap(np.angle(undelayed))
+    beyond = lag > (LAST_INTEGRATING_PHASE if path.integrator else LAST_PHASE)
+    sizes = np.maximum.accumulate(np.abs(values)[::-1])[::-1]
+    beyond |= (sizes < LEAST_GAIN * np.abs(values[0])) | (omega > omega[-1] / BAND_WIDTH)
+    top = omega[np.argmax(beyond)]
+    band: Mask = (omega <= top) & (omega >= top / BAND_WIDTH)
+    return band

@@ -1,0 +1,123 @@
+"""Tests whether a valve's play, a curved gain or an end stop explains the record better than a linear plant does."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kanident.data.inputs import held
+from kanident.estimation import whitening
+from kanident.estimation.disturbance import WHITE, likeliest
+from kanident.estimation.fitting import Fitted, fit, whitening_filter
+from kanident.estimation.inputs import STILL, Moves
+from kanident.estimation.observations import Observations
+from kanident.schema.arrays import Floats
+from kanident.structures.linear.candidates import PRICE, Candidate
+from kanident.structures.linear.estimate import LinearEstimate
+from kanident.structures.linear.modes import StepCurve
+
+# Bins this many deviations of their noise from an extreme are at it, and this share of the rows makes a plateau.
+PLATEAU_DEVIATIONS = 4.0
+PLATEAU_SHARE = 0.05
+# An end stop cuts off at least this share of the output's range.
+LEAST_CUT = 0.04
+# A smaller move, as a share of the input's range, may be its sensor's noise, and shows no direction.
+LEAST_MOVE = 0.03
+
+
+class Effect(NamedTuple):
+    gain: float  # in the criterion, after the price of its terms
+    coefficients: Floats
+    share: float  # of the response's spread that no linear model explains
+
+
+class Play(NamedTuple):
+    effect: Effect  # its first coefficient is the width
+    input: int
+    share: float  # of that input's usual stroke
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Adds terms to the linearised fit, and lets the disturbance shrink to what they leave."""
+
+    estimate: LinearEstimate
+
+    def play(self) -> Play | None:
+        """Of the input with the most evidence. Play holds a valve back by half its width, against the latest move."""
+        found = []
+        for j, moves in enumerate(self.estimate.best.observations.inputs):
+            directions = held(np.where(np.abs(moves.sizes) > LEAST_MOVE, np.sign(moves.sizes), np.nan))
+            turns = np.nan_to_num(np.diff(directions, prepend=directions[0]))
+            if np.count_nonzero(turns) and self.estimate.detailed.paths[j].exists:
+                first = np.eye(1, len(turns))[0]  # takes up an unknown share of the play
+                effect = self._effect([self._response(j, -turns / 2), self._response(j, first)])
+                strokes = np.add.reduceat(moves.sizes, np.append(0, np.flatnonzero(turns)))
+                found.append(Play(effect, j, float(effect.coefficients[0] / np.median(np.abs(strokes)))))
+        return max(found, key=lambda play: play.effect.gain, default=None)
+
+    def curvature(self) -> Effect:
+        """Powers of each input and of the output, and a speed that depends on the level."""
+        best = self.estimate.best
+        level = best.simulated - best.simulated.mean()
+        terms = [level**2, level**3, level * np.gradient(level, best.observations.time)]
+        for j, moves in enumerate(best.observations.inputs):
+            levels = np.cumsum(moves.sizes)
+            powers = range(2, min(len(np.unique(np.append(levels, 0).round(3))), 4))
+            terms += [self._response(j, np.diff(levels**power, prepend=0)) for power in powers]
+        return self._effect(terms)
+
+    def _response(self, j: int, sizes: Floats) -> Floats:
+        observations = self.estimate.best.observations
+        inputs = [Moves(moves.times, sizes) if k == j else STILL for k, moves in enumerate(observations.inputs)]
+        return self.estimate.detailed.forced(observations.time, inputs)
+
+    def _effect(self, terms: list[Floats]) -> Effect:
+        best = self.estimate.best
+        observations = best.observations
+        sizes = np.array([np.abs(term).max() + 1e-100 for term in terms])
+        added = np.array(terms) / sizes[:, None]
+        rows = np.concatenate([added, best.linearised])
+        disturbance = likeliest(best.disturbance, observations, rows, thorough=False)
+        before = best.disturbance.deviances(observations, best.linearised)[1] + best.disturbance.price
+        after = disturbance.deviances(observations, rows)[1] + disturbance.price + PRICE * len(terms)
+        table, _ = whitening_filter(disturbance, observations)
+        coefficients = whitening.regress(table, rows[-2::-1].copy(), rows[-1])[0][::-1][: len(terms)]
+        left = whitening.regress(whitening_filter(WHITE, observations)[0], best.linearised[:-1], coefficients @ added)[
+            1
+        ]
+        share = float(np.sqrt(left @ left / np.sum(1 / observations.variances)) / (self.estimate.forced.std() + 1e-100))
+        return Effect(before - after, coefficients / sizes, share)
+
+    def end_stop(self) -> float | None:
+        """The level of a plateau, if a small model of the other bins, cut off there, has the better criterion."""
+        best = self.estimate.best
+        observations = best.observations
+        counts = observations.counts
+        weights = 1 / observations.variances
+        for side in (1, -1):
+            signed = side * observations.target
+            noise = PLATEAU_DEVIATIONS * observations.noise / np.sqrt(counts)
+            flat = signed + noise > (signed - noise).max()
+            level = float(counts[flat] @ signed[flat] / counts[flat].sum())
+            reached = flat & np.logical_or.accumulate(~flat)
+            if counts[reached].sum() < PLATEAU_SHARE * counts.sum() or np.count_nonzero(~flat) < 10:
+                continue
+            rest = replace(observations, geometry=observations.geometry[:, ~flat].copy(), target=side * signed[~flat])
+            for fitted in self._small_fits(best, rest):
+                unclipped = side * fitted.structure.simulate(observations.time, observations.inputs)
+                error = float(weights @ (np.minimum(unclipped, level) - signed) ** 2)
+                criterion = whitening.deviance(error, len(counts), observations.least_variance) + PRICE
+                criterion += whitening_filter(WHITE, observations)[1] + fitted.structure.price
+                if criterion < best.criterion - PRICE and unclipped.max() > level + LEAST_CUT:
+                    return side * level
+        return None
+
+    def _small_fits(self, best: Fitted[Candidate], observations: Observations) -> list[Fitted[Candidate]]:
+        time = np.append(0, np.geomspace(observations.interval, 1, 100))
+        curves = [StepCurve(time, plant.step(time)).first_order() for plant in best.structure.plants]
+        slower = [
+            replace(path, time_constants=(2 * path.time_constants[0], path.time_constants[0] / 4)) for path in curves
+        ]
+        starts = (Candidate(tuple(paths), best.structure.constraints).admitted() for paths in (curves, slower))
+        return [fitted for start in starts if start and (fitted := fit(start, WHITE, observations)).criterion < np.inf]

@@ -1,0 +1,196 @@
+"""Compiled kernels for the response of transfer functions to held inputs, and its derivatives.
+
+A path's step response is H(s) = N(s) / (s^q Π(1 + τₖ s)), with q = 2 for an integrator. The time constants τ come in
+sections 1 + a s + b s², whose log a and log b are fitted: that keeps the poles stable, and lets two real ones pass
+smoothly into a complex pair. By partial fractions, the response to each power of s in N and all derivatives are sums
+of a few signals: a mode for each pole, t times each mode, the input, and its integral.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from kanident.schema.arrays import Complexes, Floats, Indices
+
+# The columns of a table of channels. A channel is a path, or its poles again with a step at the first row.
+# Its values are log a and log b of each section, then its delay. POWERS has a bit for each power of s in N.
+FIRST_VALUE, POLES, INTEGRATOR, UNSTABLE, DELAYED, FIRST_MOVE, END_MOVE, POWERS = range(8)
+# Partial fractions need distinct poles, so a section's are kept this far apart. That moves b by 2 in 10⁹.
+LEAST_SPLIT = 4e-5
+# An exponent below which exp would only make slow, denormal numbers.
+FADED = -200.0
+_MOST_POLES = 6
+_LEVEL = 2 * _MOST_POLES
+_INTEGRAL = _LEVEL + 1
+
+
+@njit(cache=True, error_model="numpy")
+def time_constants(values: Floats, unstable: int) -> Complexes:
+    """Of one path's sections, in their order. With unstable poles, the first section holds them and has a < 0."""
+    found = np.zeros(len(values), np.complex128)
+    if unstable == 1:
+        found[0] = -math.exp(values[0])
+    for k in range(unstable % 2, len(values), 2):
+        a = math.exp(values[k]) * (-1.0 if k < unstable else 1.0)
+        found[k] = a
+        if k + 1 < len(values):
+            b = math.exp(values[k + 1])
+            if abs(a * a - 4 * b) < (a * LEAST_SPLIT) ** 2:
+                b = a * a * (1 - LEAST_SPLIT**2) / 4
+            split = math.copysign(math.sqrt(abs(a * a - 4 * b)), a)
+            found[k] = complex(a, abs(split)) / 2 if a * a < 4 * b else complex((a + split) / 2)
+            found[k + 1] = found[k].conjugate() if a * a < 4 * b else complex(2 * b / (a + split))
+    return found
+
+
+@njit(cache=True, fastmath={"contract"})
+def _decay(pole: complex, age: float) -> complex:
+    size = math.exp(max(pole.real * age, FADED))
+    if pole.imag == 0:
+        return complex(size)
+    return complex(size * math.cos(pole.imag * age), size * math.sin(pole.imag * age))
+
+
+@njit(cache=True, fastmath={"contract"}, error_model="numpy")
+def _fill_signals(taus: Complexes, moves: Floats, sizes: Floats, delay: float, time: Floats, signals: Floats) -> None:
+    """Rows 2k and 2k + 1 get pole k's mode and t times it. A complex pair has its real parts in the first pole's rows
+    and its imaginary parts in the second's. Each state is carried from move to move, and from there to each time."""
+    for k in range(-1, len(taus)):
+        if k >= 0 and taus[k].imag < 0:
+            continue
+        pole = -1 / taus[k] if k >= 0 else 0j
+        mode = timed = 0j
+        latest = moves[0]
+        following = 0
+        # On an even clock, the same gap and the same age come again and again.
+        gap = age = -1.0
+        over_gap = over_age = 0j
+        for i in range(len(time)):
+            now = time[i] - delay
+            while following < len(moves) and moves[following] <= now + 1e-14:
+                if abs(moves[following] - latest - gap) > 1e-15:
+                    gap = moves[following] - latest
+                    over_gap = _decay(pole, gap)
+                timed = (timed + gap * mode) * over_gap
+                mode = mode * over_gap + sizes[following]
+                latest = moves[following]
+                following += 1
+            if following == 0:
+                continue
+            if k < 0:
+                signals[_LEVEL, i] = mode.real
+                signals[_INTEGRAL, i] = timed.real + (now - latest) * mode.real
+                continue
+            if abs(now - latest - age) > 1e-15:
+                age = now - latest
+                over_age = _decay(pole, age)
+            plain = mode * over_age
+            scaled = (timed + age * mode) * over_age
+            signals[2 * k, i] = plain.real
+            signals[2 * k + 1, i] = scaled.real
+            if pole.imag != 0:
+                signals[2 * k + 2, i] = plain.imag
+                signals[2 * k + 3, i] = scaled.imag
+
+
+@njit(cache=True, error_model="numpy")
+def _fractions(taus: Complexes, integrator: bool, numerator: Floats) -> Complexes:
+    """H's partial fractions, as a weight for each signal. The numerator has its lowest power first."""
+    weights = np.zeros(_INTEGRAL + 1, np.complex128)
+    total = 0.0
+    for k in range(len(taus)):
+        pole = -1 / taus[k]
+        total += taus[k].real
+        above = 0j
+        for power in range(len(numerator) - 1, -1, -1):
+            above = above * pole + numerator[power]
+        below = -pole if integrator else -1 + 0j
+        for j in range(len(taus)):
+            below *= 1 + taus[j] * pole if j != k else 1 + 0j
+        weights[2 * k] = above / below if below != 0 else complex(math.nan)
+    weights[_LEVEL] = numerator[1] - total * numerator[0] if integrator else numerator[0]
+    weights[_INTEGRAL] = numerator[0] if integrator else 0.0
+    return weights
+
+
+@njit(cache=True, fastmath={"contract"})
+def _add(taus: Complexes, weights: Complexes, signals: Floats, row: Floats) -> None:
+    for s in range(len(weights)):
+        k = s // 2
+        weight = weights[s].real
+        if k < len(taus) and taus[k].imag != 0:
+            weight = 2 * weight if taus[k].imag > 0 else -2 * weights[s - 2].imag
+        if weight != 0:
+            for i in range(len(row)):
+                row[i] += weight * signals[s, i]
+
+
+@njit(cache=True)
+def respond(
+    values: Floats, channels: Indices, moves: Floats, sizes: Floats, time: Floats, count: int
+) -> tuple[Floats, Floats]:
+    """`count` columns: each channel's response for each of its powers of s, then ones. Also the signals."""
+    columns = np.zeros((count, len(time)))
+    signals = np.zeros((len(channels), _INTEGRAL + 1, len(time)))
+    column = 0
+    for c in range(len(channels)):
+        first, poles, integrator, unstable, delayed, begin, end, powers = channels[c]
+        taus = time_constants(values[first : first + poles], unstable)
+        _fill_signals(taus, moves[begin:end], sizes[begin:end], values[first + poles] * delayed, time, signals[c])
+        for power in range(_MOST_POLES + 2):
+            if powers >> power & 1:
+                numerator = np.zeros(_MOST_POLES + 2)
+                numerator[power] = 1
+                _add(taus, _fractions(taus, integrator > 0, numerator), signals[c], columns[column])
+                column += 1
+    for i in range(len(time)):
+        columns[-1, i] = 1
+    return columns, signals
+
+
+@njit(cache=True, error_model="numpy")
+def _add_by_time_constant(taus: Complexes, fractions: Complexes, k: int, factor: complex, weights: Complexes) -> None:
+    """Adds `factor` times the partial fractions of dH/dτₖ = pₖ s H / (s − pₖ)."""
+    pole = -1 / taus[k]
+    own = fractions[_LEVEL] + fractions[_INTEGRAL] / pole
+    for j in range(len(taus)):
+        own += fractions[2 * j]
+        if j != k and taus[j] != taus[k]:
+            shared = fractions[2 * j] * taus[k] / (taus[k] - taus[j])
+            weights[2 * j] += factor * pole * shared
+            own -= shared
+    weights[2 * k] += factor * pole * own
+    weights[2 * k + 1] += factor * pole * pole * fractions[2 * k]
+    weights[_LEVEL] -= factor * fractions[_INTEGRAL]
+
+
+@njit(cache=True, error_model="numpy")
+def differentiate(values: Floats, channels: Indices, signals: Floats, coefficients: Floats) -> Floats:
+    """The output's derivative by each value, for one coefficient of each of `respond`'s columns."""
+    rows = np.zeros((len(values), signals.shape[2]))
+    column = 0
+    for c in range(len(channels)):
+        first, poles, integrator, unstable, delayed, _, _, powers = channels[c]
+        taus = time_constants(values[first : first + poles], unstable)
+        numerator = np.zeros(_MOST_POLES + 2)
+        for power in range(_MOST_POLES + 2):
+            if powers >> power & 1:
+                numerator[power] = coefficients[column]
+                column += 1
+        fractions = _fractions(taus, integrator > 0, numerator)
+        for k in range(poles + delayed):
+            weights = np.zeros(len(fractions), np.complex128)
+            one = k - (k - unstable) % 2
+            if k == poles:  # the delay: minus the impulse response
+                for j in range(poles):
+                    weights[2 * j] = fractions[2 * j] / taus[j]
+                weights[_LEVEL] = -fractions[_INTEGRAL]
+            elif one < 0 or one + 1 == poles:
+                _add_by_time_constant(taus, fractions, k, taus[k], weights)
+            else:
+                for own, other in ((one, one + 1), (one + 1, one)):
+                    moved = (taus[own] + taus[other]) if k == one else -taus[other]
+                    _add_by_time_constant(taus, fractions, own, moved * taus[own] / (taus[own] - taus[other]), weights)
+            _add(taus, weights, signals[c], rows[first + k])
+    return rows

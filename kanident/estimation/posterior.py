@@ -63,16 +63,16 @@ def allowed(fits: list[Fitted[S]]) -> list[Allowed[S]]:
 
 
 def _restricted(fitted: Fitted[S], disturbance: Disturbance) -> float:
-    """Once there is any disturbance, another kind is no surprise, and has no price."""
-    return (
-        disturbance.deviances(fitted.observations, fitted.linearised)[0] + disturbance.price * fitted.disturbance.white
-    )
+    """Once there is any disturbance, a richer one is no surprise, and costs no more."""
+    price = disturbance.price if fitted.disturbance.white else min(disturbance.price, fitted.disturbance.price)
+    return disturbance.deviances(fitted.observations, fitted.linearised)[0] + price
 
 
 def _faint(best: Fitted[S]) -> Iterator[Disturbance]:
     own = best.disturbance
     if own.fast.fitted > 1:  # a walk often looks as if it came back
-        yield replace(own, fast=walk(math.exp(own.fast.logarithms[0]) * max(whitening.REFERENCE_TIME / own.memory, 1)))
+        rough = walk(math.exp(own.fast.logarithms[0]) * max(whitening.REFERENCE_TIME / own.memory, 1))
+        yield replace(own, fast=rough).tuned(best.observations, best.linearised)[0]
     for size in FAINT_SIZES:
         change = min(whitening.REFERENCE_TIME * size**2 / best.variance, 1e8)
         if not own.slow.present:

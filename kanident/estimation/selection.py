@@ -80,9 +80,7 @@ def select(scaled: ScaledExperiment, layout: Layout, starts: list[S], neighbours
     imperfection = max(IMPERFECTION, ROUGH_SHARE * search.unexplained)
     search.walk_with_disturbance()
     if not search.exact:
-        search = _Search(
-            replace(scaled, imperfection=imperfection), layout, starts + search.leaders, neighbours, search.responds
-        )
+        search = _Search(replace(scaled, imperfection=imperfection), layout, starts, neighbours, search)
         search.walk_with_white_noise()
         search.walk_with_disturbance()
     return search.finish()
@@ -95,10 +93,14 @@ class _Search(Generic[S]):
         layout: Layout,
         starts: list[S],
         neighbours: Neighbours[S],
-        responds: bool = False,
+        earlier: "_Search[S] | None" = None,
     ):
-        """With `responds`, it is settled that the inputs have an effect."""
-        self._responds = responds
+        """An `earlier` search hands on its leaders, the bins that show their modes, and whether the inputs act."""
+        self._responds = earlier is not None and earlier.responds
+        self._binned: Layout = layout
+        if earlier:
+            self._binned = max(layout, earlier._binned, key=lambda each: each.needed)
+            starts = starts + earlier.leaders
         self._scaled = scaled
         self._layout = layout
         self._neighbours = neighbours
@@ -106,7 +108,7 @@ class _Search(Generic[S]):
         self._expanded: set[tuple[Hashable, bool]] = set()  # forms, and whether under white noise
         self._screened: set[Hashable] = set()  # forms for which every kind of disturbance was tried
         self._histories: dict[Hashable, list[float]] = {}
-        self._observations = unanchored(scaled, layout.search_bins(~scaled.suspects))
+        self._observations = unanchored(scaled, self._binned.search_bins(~scaled.suspects))
         self._try(starts, WHITE)
         self._starts = starts
         if not self._fits:
@@ -144,8 +146,10 @@ class _Search(Generic[S]):
     def exact(self) -> bool:
         """Whether the best fit leaves only noise, with no more help than one process of disturbance."""
         best = self._best
+        if self._evidence.white:  # any disturbance is too faint to count
+            return True
         if best.disturbance.white:
-            return self._evidence.white or self._white_in_bins(best)
+            return self._white_in_bins(best)
         small = best.structure.plant_size <= MOST_EXACT_SIZE * len(self._scaled.inputs)
         # A walk differs from a slow misfit only by its roughness, which proves too little where there is a plant.
         walks = best.disturbance.fast.present and best.disturbance.memory > LONG_MEMORY and best.structure.plant_size
@@ -248,11 +252,24 @@ class _Search(Generic[S]):
                     break
                 before = fitted.criterion
                 fitted = fit(fitted.structure, disturbance, self._observations, self._best.criterion)
+                if disturbance.slow.present and fitted.criterion < before - ANOTHER_MINIMUM:
+                    fitted = self._retime(fitted)
                 self._keep(fitted)
                 if not fitted.criterion < before - PRICE:
                     break
                 thorough = thorough and fitted is self._best
         return not self._best.disturbance.white
+
+    def _retime(self, fitted: Fitted[S]) -> Fitted[S]:
+        """A smooth disturbance takes up all of a wrong delay but its kink, so a descent cannot find the right one."""
+        if not fitted.structure.plain:
+            return fitted
+        others = fitted.structure.retimed()
+        trials = (fit(other, fitted.disturbance, self._observations, settled=math.inf) for other in others)
+        closest = min(trials, key=lambda trial: trial.criterion, default=fitted)
+        if closest.criterion < fitted.criterion:
+            return fit(closest.structure, fitted.disturbance, self._observations)
+        return fitted
 
     def _anchor(self) -> None:
         """Looks at the rows with the best fit, and starts anew on the bin means that it anchors, if they differ."""

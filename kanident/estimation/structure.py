@@ -59,6 +59,9 @@ class Structure(Protocol):
 
     def simulate(self, time: Floats, inputs: Sequence[Moves]) -> Floats: ...
 
+    def retimed(self) -> list[Self]:
+        """The same model with its response beginning at other times, where that is a value of its own."""
+
     def resolved(self, layout: Layout) -> Layout:
         """The layout with the bins that this model's response needs."""
 

@@ -25,6 +25,7 @@ NEAR_ZERO = 0.01
 REFUSALS = {
     "unit_step": "the size of the step was only assumed",
     "constant_input": "the size of the step was only assumed",
+    "gain_contradicted": "the record does not bear out the gain that was given",
     "closed_loop": "the model is not of the plant",
     "feedback": "the test was not in open loop",
     "backlash": "integral action makes a loop with play cycle",

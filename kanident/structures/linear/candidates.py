@@ -1,7 +1,8 @@
 """The linear structure: a path from each input, a level, and perhaps an initial state. In the fit's units."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -38,6 +39,7 @@ SLOW = 0.35  # of the record: the response to a step at its start would not sett
 ROWS_PER_PARAMETER = 3  # with fewer, any model fits
 # Of the record, the most that may be left out because it answers moves from before the log began.
 LONGEST_UNKNOWN = 0.25
+RETIMINGS = 12  # one of so many delays lies in the basin of the right one
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ class Candidate:
     @property
     def plausible(self) -> bool:
         """False where a part of it has taken the place of something else that the record cannot tell from it."""
-        return not self._load_is_response() and not any(map(_has_ripple, self.paths))
+        # Ringing that went on before the only move is not that move's doing, however large.
+        ripple = math.inf if self.transient and self.constraints.scaled.one_large_move else RIPPLE
+        return not self._load_is_response() and not any(_has_ripple(path, ripple) for path in self.paths)
 
     def _load_is_response(self) -> bool:
         """A load that comes with the response to the first move is a part of that response."""
@@ -97,7 +101,8 @@ class Candidate:
             return False
         for path, plant, source in zip(self.paths, self.plants, self.constraints.inputs, strict=True):
             since = self.load.delay - source.simple.times[0]
-            lasting = plant.delay + 2 * sum(abs(tau) for tau in path.time_constants)
+            # With no path at all, any later step may be the response after a long dead time.
+            lasting = plant.delay + sum(abs(tau) for tau in path.time_constants) / 2 if self.plant_size else math.inf
             if -2 * self.load.time_constants[0].real < since < max(lasting, SOON):
                 return True
         return False
@@ -165,6 +170,17 @@ class Candidate:
     def loaded(self, time: Floats) -> Floats:
         return self.load.plant().step(time) if self.load else np.zeros(len(time))
 
+    def retimed(self) -> list[Self]:
+        found = []
+        for j, path in enumerate(self.paths):
+            if path.delay is None or self.constraints.options.delay is not None:
+                continue
+            lag = min(sum(tau.real for tau in path.time_constants), SOON)
+            for delay in np.linspace(0, path.delay + max(lag, 0) / 2, RETIMINGS):
+                paths = (*self.paths[:j], replace(path, delay=float(delay)), *self.paths[j + 1 :])
+                found.append(replace(self, paths=paths))
+        return found
+
     def resolved(self, layout: Layout) -> Layout:
         poles = [[-1 / tau for tau in path.time_constants] for path in self.paths]
         return layout.resolving(poles, [plant.delay for plant in self.plants], not self.transient)
@@ -174,14 +190,14 @@ class Candidate:
         return min(max(path.delay or 0 for path in self.paths), LONGEST_UNKNOWN) * midway
 
 
-def _has_ripple(path: Path) -> bool:
-    """Whether a small part of the response never dies away. It is the rig's ripple, or a disturbance that grows."""
+def _has_ripple(path: Path, share: float) -> bool:
+    """Whether under this share of the response never dies away. It is the rig's ripple, or a disturbance that grows."""
     lasting = [tau for tau in path.time_constants if (1 / tau).real < (1 if tau.imag else 0)]
     if not lasting or len(lasting) == len(path.time_constants) + path.integrator or not any(path.numerator):
         return False
     plant = path.plant()
     amplitudes = [abs(mode.amplitude) for mode in plant.modes if mode.pole.real > (-1 if mode.pole.imag else 0)]
-    return min(amplitudes, default=0) < RIPPLE * abs(plant.gain)
+    return min(amplitudes, default=0) < share * abs(plant.gain)
 
 
 def admit(proposals: Iterable[Candidate]) -> list[Candidate]:

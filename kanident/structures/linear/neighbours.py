@@ -50,6 +50,9 @@ def _proposals(curves: Sequence[StepCurve], candidate: Candidate, evidence: Evid
         yield replace(candidate, load=None)
     elif not evidence.white and not scaled.free_response:
         yield from (replace(candidate, load=load) for load in _loads(evidence))
+    single_step = scaled.one_large_move and len(curves) == 1 and not scaled.free_response
+    if single_step and not candidate.load and not (candidate.plain and evidence.white):
+        yield from _plain_with_loads(candidate, curves[0], scaled)
     for j, (path, curve) in enumerate(zip(candidate.paths, curves, strict=True)):
         wait = scaled.inputs[j].wait
         if not path.exists:
@@ -77,6 +80,16 @@ def _loads(evidence: Evidence[Candidate]) -> Iterator[Path]:
         change = np.abs(total[2 * width :] - 2 * total[width:-width] + total[: -2 * width])
         time_constant = even[width] / 2
         yield Path((complex(time_constant),), delay=float(even[width + np.argmax(change)] - 0.7 * time_constant))
+
+
+def _plain_with_loads(candidate: Candidate, curve: StepCurve, scaled: ScaledExperiment) -> Iterator[Candidate]:
+    """After a single step a rich plant can imitate a load, and then the residual no longer shows when that came."""
+    first_move = scaled.inputs[0].first_move
+    for share in (0.15, 0.4, 0.7):
+        wait = share * (1 - first_move)
+        lag = (complex(min(wait / 3, 0.1)),)
+        plain = Path(lag, delay=curve.onset or wait / 10)
+        yield Candidate((plain,), candidate.constraints, load=Path(lag, delay=first_move + wait))
 
 
 def _rested(scaled: ScaledExperiment, curves: Sequence[StepCurve]) -> bool:

@@ -43,7 +43,10 @@ class Reduction:
     def _step(self) -> StepResponse:
         """Until it has settled, or for as long as the record shows it."""
         least = max(self.detailed.delay or 0.0, 10 * self.constraints.scaled.interval)
-        return StepResponse(self.detailed, self.constraints, min(max(settling_time(self.detailed), least), self._shown))
+        horizon = max(settling_time(self.detailed), least)
+        if not self.constraints.holds(0, self.detailed):  # a rough match would give up the gain for the rise
+            horizon *= 3
+        return StepResponse(self.detailed, self.constraints, min(horizon, self._shown))
 
     @property
     def _shown(self) -> float:

@@ -7,7 +7,7 @@ from scipy import signal
 from scipy.integrate import solve_ivp
 
 import kanident
-from benchmarks.plants import plant_of, respond, size
+from benchmarks.plants import detailed_of, plant_of, respond, size
 from kanident.analysis.tuning.loop import open_loop, robustness
 from kanident.systems.plant import Plant
 from tests.structures.linear.support import STEP, TIME, codes, measured, noise, values
@@ -15,6 +15,8 @@ from tests.structures.linear.support import STEP, TIME, codes, measured, noise, 
 PLANT = Plant((2.5,), (12.0, 1.0), 3.1)
 TRUE = {"gain": 2.5, "time_constant": 12, "delay": 3.1}
 PROCESS = Plant((1.5,), (1800.0, 135.0, 1.0), 20.0)
+HEATER = Plant((0.8,), (60.0, 1.0), 12.0)
+SECONDS = np.arange(600.0)
 LONG = np.arange(2400.0)
 DOUBLET = np.repeat([0, 5.0, -5, 0], 600)
 
@@ -54,6 +56,29 @@ def test_a_disturbance_is_reported_and_drawn_apart(kind, disturbance, time):
     assert ("Disturbance" in str(dict(found.plot()))) == (kind != "none")
 
 
+@pytest.mark.parametrize(("size", "time"), [(-0.5, 330), (-0.5, 130), (0.5, 150)])
+def test_a_large_load_after_a_single_step_is_not_taken_for_a_rich_plant(size, time):
+    output = respond(HEATER, SECONDS, (SECONDS >= 60) + size * (time <= SECONDS)) + noise(0.01, len(SECONDS))
+    found = identify(SECONDS, output, (SECONDS >= 60) * 1.0)
+    assert values(found) == approx({"gain": 0.8, "time_constant": 60, "delay": 12}, rel=0.1)
+    assert found.fits[0].disturbance.kind == "load_step"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_long_dead_time_is_not_taken_for_a_load(seed):
+    step = (SECONDS >= 60) * 1.0
+    wander = np.cumsum(noise(0.002, len(SECONDS), seed))
+    found = identify(SECONDS, measured(Plant((1.0,), (80.0, 1.0), 120.0), step, 0.01, SECONDS) + wander, step)
+    assert values(found)["delay"] == approx(120, rel=0.05)
+
+
+@pytest.mark.parametrize("cycle", [np.sin(SECONDS / 25 + 1), signal.sawtooth(SECONDS / 20, 0.25)], ids=["sine", "saw"])
+def test_a_large_cycle_is_not_taken_for_an_undamped_plant(cycle):
+    step = (SECONDS >= 60) * 1.0
+    found = identify(SECONDS, respond(HEATER, SECONDS, step) + 0.15 * cycle + noise(0.008, len(SECONDS)), step)
+    assert values(found) == approx({"gain": 0.8, "time_constant": 60, "delay": 12}, rel=0.2)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_wandering_load_invents_no_resonance_and_leaves_the_gains_safe(seed):
     load = signal.lfilter([0.036], [1, -np.exp(-1 / 6000)], noise(1.0, len(LONG), seed))
@@ -82,12 +107,13 @@ def test_a_lightly_damped_mode_under_broadband_input(rows):
     assert found.simulate(time, input).output == approx(output, abs=0.06)
 
 
-def test_a_faint_resonance_is_kept_and_the_gains_allow_for_it():
+@pytest.mark.parametrize("curvature", [0, 0.002])
+def test_a_faint_resonance_is_kept_and_the_gains_allow_for_it(curvature):
     time = np.arange(10_000) / 1e3
     plant = Plant((20.0,), tuple(np.polymul([0.4, 1], [157.0**-2, 0.06 / 157, 1])), 0.002)
     held = np.append(0, np.random.default_rng(5).choice([-1.0, 1], 99)).repeat(100)
-    found = identify(time, measured(plant, held, 0.1, time), held)
-    assert values(found)["natural_frequency"] == approx(157, rel=0.01)
+    found = identify(time, measured(plant, held, 0.1, time) + curvature * respond(plant, time, held) ** 2, held)
+    assert np.roots(detailed_of(found).denominator).imag.max() == approx(157, rel=0.01)
     assert true_ms(plant, found.tune()) == approx(found.tune().ms, rel=0.2)
 
 
@@ -142,6 +168,18 @@ def test_orders_that_the_record_denies_hold_for_the_answer_and_not_for_the_gains
     assert (model.structure, model.detailed.delay) == ("1 pole", approx(9, rel=0.01))
     assert "orders_contradicted" in codes(found)
     assert true_ms(Plant((2.5,), (12.0, 1.0), 9.0), found.tune()) < 2.05
+
+
+def test_one_pole_for_three_keeps_the_gain():
+    plant = Plant((1.0,), (8000.0, 1200.0, 60.0, 1.0), 5.0)
+    step = (SECONDS >= 60) * 1.0
+    assert values(identify(SECONDS, measured(plant, step, 0.008, SECONDS), step, poles=1))["gain"] == approx(
+        1, rel=0.03
+    )
+
+
+def test_a_gain_of_the_wrong_sign_gets_no_gains():
+    assert "does not bear out" in refusal(identify(TIME, measured(PLANT), STEP, gain=-2.5))
 
 
 def test_a_frozen_sensor_is_named_and_left_out():

@@ -158,7 +158,8 @@ class PathUncertainty:
         fitted_gain = known.options.gain is None
         low, *higher = path.numerator
         unit = known.scaled.height / known.inputs[0].scale / span**path.integrator
-        spare = math.hypot(1.96 * low * known.inputs[0].looseness, self._reduced_gain_error()) * unit * fitted_gain
+        errors = 1.96 * low * known.inputs[0].looseness, self._reduced_gain_error(), self._tail_error()
+        spare = math.hypot(*errors) * unit * fitted_gain
         yield "gain", {place: unit * fitted_gain}, lambda half: _symmetric(low * unit, half + spare)
         if len(higher) == 1 and low:
             gradient = {place: -span * higher[0] / low**2} | {place + fitted_gain: span / low}
@@ -170,6 +171,17 @@ class PathUncertainty:
             return 0.0
         simple, detailed = (path.plant().step(np.full(1, BEYOND))[0] for path in (self.simple, self.detailed))
         return float(abs(simple - detailed))
+
+    def _tail_error(self) -> float:
+        """After a single step, one model's drift is another's slow tail. How far apart they are as the record ends."""
+        known = self.constraints
+        if self.simple.integrator or not known.scaled.one_large_move or self.allowed[0].fitted.disturbance.white:
+            return 0.0
+        source = known.inputs[0]
+        age = np.full(1, 1 - source.first_move)
+        ends = np.array([each.fitted.structure.paths[self.j].plant(source.wait).step(age) for each in self.allowed])
+        distances = np.nan_to_num(np.abs(ends - ends[0]))[:, 0]
+        return float(np.quantile(distances, 0.95, weights=self._weights, method="inverted_cdf"))
 
     def _of_section(
         self, section: tuple[float, ...], k: int

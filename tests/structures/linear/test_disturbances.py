@@ -72,6 +72,15 @@ def test_a_long_dead_time_is_not_taken_for_a_load(seed):
     assert values(found)["delay"] == approx(120, rel=0.05)
 
 
+def test_a_slow_tail_that_may_be_a_drift_is_within_the_gains_interval():
+    time = np.linspace(0, 900, 3000)
+    step = (time >= 80) * 1.0
+    plant = Plant((420.0, 1.0), (37_000.0, 407.0, 1.0))
+    found = [identify(time, measured(plant, step, 0.1, time, seed), step) for seed in range(14)]
+    intervals = [each.models[0].parameters["gain"].ci95 for each in found]
+    assert sum(low < 1 < high for low, high in intervals) >= 12
+
+
 @pytest.mark.parametrize("cycle", [np.sin(SECONDS / 25 + 1), signal.sawtooth(SECONDS / 20, 0.25)], ids=["sine", "saw"])
 def test_a_large_cycle_is_not_taken_for_an_undamped_plant(cycle):
     step = (SECONDS >= 60) * 1.0

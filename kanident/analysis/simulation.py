@@ -128,17 +128,22 @@ def _is_named(input: Any) -> bool:
     return isinstance(input, Mapping) or hasattr(input, "columns")  # a data frame is no Mapping
 
 
-def _inputs(result: Result, input: Any, count: int) -> dict[str, Floats]:
-    names = input_names(result.models)
-    if not _is_named(input):
+def _by_name(signals: Any, names: list[str], role: str) -> Iterator[tuple[str, Any]]:
+    """A bare array stands for the only channel of this role."""
+    if not _is_named(signals):
         if len(names) > 1:
-            raise RecordError(f"The model has the inputs {names}. Give input as an object from name to array.")
-        input = {names[0]: input}
-    inputs = {}
-    for name in input:
+            raise RecordError(f"The model has the {role}s {names}. Give {role} as an object from name to array.")
+        signals = {names[0]: signals}
+    for name in signals:
         if name not in names:
-            raise RecordError(f"The model has no input {name!r}. Its inputs are {names}.")
-        inputs[name] = _numbers(input[name], f"input {name!r}")
+            raise RecordError(f"The model has no {role} {name!r}. Its {role}s are {names}.")
+        yield name, signals[name]
+
+
+def _inputs(result: Result, input: Any, count: int) -> dict[str, Floats]:
+    inputs = {}
+    for name, samples in _by_name(input, input_names(result.models), "input"):
+        inputs[name] = _numbers(samples, f"input {name!r}")
         if len(inputs[name]) != count:
             raise RecordError(f"time has {count} samples and input {name!r} has {len(inputs[name])}. They must match.")
     return inputs
@@ -146,16 +151,9 @@ def _inputs(result: Result, input: Any, count: int) -> dict[str, Floats]:
 
 def _outputs(result: Result, output: Any, count: int) -> dict[str, Floats]:
     """Each with NaN where it was not measured."""
-    names = output_names(result.models)
-    if not _is_named(output):
-        if len(names) > 1:
-            raise RecordError(f"The model has the outputs {names}. Give output as an object from name to array.")
-        output = {names[0]: output}
     outputs = {}
-    for name in output:
-        if name not in names:
-            raise RecordError(f"The model has no output {name!r}. Its outputs are {names}.")
-        values = _numbers(output[name], f"output {name!r}", missing=True)
+    for name, samples in _by_name(output, output_names(result.models), "output"):
+        values = _numbers(samples, f"output {name!r}", missing=True)
         if len(values) > count:
             raise RecordError(f"time has {count} samples and output {name!r} has {len(values)}. It may not have more.")
         outputs[name] = np.append(values, np.full(count - len(values), np.nan))

@@ -92,14 +92,15 @@ class LinearEstimate:
 def refine(constraints: Constraints, selection: Selection[Candidate]) -> LinearEstimate:
     evidence = _tidied(selection)
     detailed = evidence.anchor
-    unexplained = _unexplained(evidence, trend=int(selection.best.disturbance.kind == "drift"))
+    spread = float(_forced(evidence).std())
+    unexplained = _lasting_error(evidence, trend=int(selection.best.disturbance.kind == "drift")) / (spread + 1e-100)
     seen = selection.best.observations
     reductions = [
         Reduction(
             path,
             constraints.of_path(j),
             replace(seen, inputs=seen.inputs[j : j + 1]),
-            unexplained * _forced(evidence).std() + evidence.scaled.noise,
+            unexplained * spread + evidence.scaled.noise,
             unexplained,
         )
         for j, path in enumerate(detailed.paths)
@@ -124,8 +125,8 @@ def _forced(evidence: Evidence[Candidate]) -> Floats:
     return evidence.simulated[rows] - evidence.level - evidence.anchor.unforced(time) - evidence.anchor.loaded(time)
 
 
-def _unexplained(evidence: Evidence[Candidate], trend: int) -> float:
-    """What is left that is neither white noise nor a polynomial of this degree, over the spread of the response."""
+def _lasting_error(evidence: Evidence[Candidate], trend: int) -> float:
+    """The spread of what is left that is neither white noise nor a polynomial of this degree."""
     if evidence.white:
         return 0.0
     rows = sampled(evidence)[:-1]
@@ -133,7 +134,7 @@ def _unexplained(evidence: Evidence[Candidate], trend: int) -> float:
     line = np.polyval(np.polyfit(time, evidence.residual[rows], trend), time)
     following = np.where(evidence.used[rows + 1], evidence.residual[rows + 1] - line, 0)
     lasting = max(float(np.mean((evidence.residual[rows] - line) * following)), 0.0)
-    return float(lasting**0.5 / (_forced(evidence).std() + 1e-100))
+    return float(lasting**0.5)
 
 
 def _tidied(selection: Selection[Candidate]) -> Evidence[Candidate]:

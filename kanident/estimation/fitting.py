@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Generic, NamedTuple
 
 import numpy as np
+from numba import njit
 from scipy.optimize import leastsq
 
 from kanident.estimation import whitening
@@ -197,6 +198,11 @@ class _Settled(Exception):
     """Ends a descent by our own rule, which MINPACK has no way to take."""
 
 
+@njit(cache=True)
+def _within(start: Floats, offsets: Floats, lower: Floats, upper: Floats) -> Floats:
+    return np.minimum(np.maximum(start + offsets[: len(start)], lower), upper)
+
+
 class _Point(NamedTuple):
     squared_error: float
     parameters: Floats
@@ -226,12 +232,14 @@ class _Descent:
         self.level_weights: Floats | None = None  # set at the start, so that all points are judged alike
         self._evaluations = 0
         self._slow_steps = 0
-        self._jacobian: Floats | None = None
-        self.best = self._evaluate(space.start)
+        count = len(space.start)
+        self._jacobian = np.zeros((count + 1, count + 2))
+        self._jacobian[-1, -1] = IDLE
+        self._differentiated: _Point | None = None
+        self.best = self._evaluate(_within(space.start, np.zeros(count), space.lower, space.upper))
         self.history = [self.best.squared_error]
 
     def _evaluate(self, parameters: Floats) -> _Point:
-        parameters = np.minimum(np.maximum(parameters, self._space.lower), self._space.upper)
         prediction = self._space.predict(parameters)
         target = self._observations.target - prediction.known
         coefficients, residual, basis = whitening.regress(
@@ -244,19 +252,19 @@ class _Descent:
                 variance = None if self._white else float(np.mean(residual**2))
                 self.level_weights = absolute.weights(self._observations, target, variance)
             residual = np.append(residual, self.level_weights * (absolute.shares @ target))
-        error = float(residual @ residual)
+        error = float(residual.dot(residual))
         return _Point(error if error < math.inf else math.inf, parameters, coefficients, residual, basis, prediction)
 
     def residual(self, offsets: Floats) -> Floats:
-        if self._evaluations == 0 and not offsets.any():
+        if self._evaluations == 0 and not any(offsets.tolist()):
             return self._compressed(self.best.squared_error)
         self._evaluations += 1
-        point = self._evaluate(self._space.start + offsets[:-1])
+        space = self._space
+        point = self._evaluate(_within(space.start, offsets, space.lower, space.upper))
         bins = len(self._observations.target)
         gain = bins * math.log((self.best.squared_error + 1e-300) / (point.squared_error + 1e-300) + 1e-300)
         if gain > 0:
             self.best = point
-            self._jacobian = None
             self.history.append(point.squared_error)
         gap = whitening.deviance(self.best.squared_error, bins, self._observations.least_variance) - self._rival
         self._slow_steps = self._slow_steps + 1 if 0 < gain < SLOW_PROGRESS * gap else self._slow_steps * (gain <= 0)
@@ -267,14 +275,14 @@ class _Descent:
         )
 
     def _compressed(self, squared_error: float) -> Floats:
-        residual = np.zeros(len(self._space.start) + 2)
+        residual = np.zeros(len(self._jacobian) + 1)
         residual[0] = math.sqrt(squared_error)
         return residual
 
     def jacobian(self, _: Floats) -> Floats:
         """Kaufman's approximation."""
-        if self._jacobian is None:
-            point = self.best
+        if self._differentiated is not self.best:
+            point = self._differentiated = self.best
             rows = point.prediction.jacobian(point.coefficients)
             rows = whitening.project(self._table, rows, point.basis, self._observations.held)
             if slopes := point.prediction.inflation_slopes:
@@ -282,11 +290,6 @@ class _Descent:
             if (absolute := point.prediction.absolute) and self.level_weights is not None:
                 rows = np.hstack([rows, absolute.slopes() * self.level_weights])
             space = self._space
-            self._jacobian = np.zeros((len(rows) + 1, len(rows) + 2))
-            self._jacobian[:-1, :-1] = whitening.compress(
-                point.residual, rows, point.parameters, space.lower, space.upper
-            )
-            self._jacobian[-1, -1] = IDLE
-            if not math.isfinite(self._jacobian.sum()):
+            if not whitening.compress(point.residual, rows, point.parameters, space.lower, space.upper, self._jacobian):
                 raise _Settled
         return self._jacobian.copy()  # MINPACK works in place

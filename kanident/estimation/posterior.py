@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Generic
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from numba import njit
+from scipy.special import stdtrit
 
 from kanident.estimation import whitening
 from kanident.estimation.disturbance import Disturbance, drift, walk
@@ -115,16 +116,30 @@ def band(model: Allowed[S]) -> Floats:
     return 1.96 * deviations
 
 
+@njit(cache=True, error_model="numpy")
 def half_widths(weights: Floats, offsets: Floats, deviations: Floats) -> Floats:
     """For each column, the distance from 0 that holds 95 % of a mixture of Gaussians, which are the rows."""
-    offsets = np.abs(offsets)
-    deviations = deviations + 1e-300
-    own = offsets + 1.96 * deviations
-    low = np.log(own.min(0) / 2)
-    high = np.log(own.max(0))
-    for _ in range(12):
-        middle = np.exp((low + high) / 2)
-        enough = weights @ (ndtr((middle - offsets) / deviations) - ndtr((-middle - offsets) / deviations)) > 0.95
-        low = np.where(enough, low, (low + high) / 2)
-        high = np.where(enough, np.log(middle), high)
-    return np.where(np.isfinite(high), np.exp(high), math.inf)
+    found = np.empty(offsets.shape[1])
+    for k in range(len(found)):
+        offset = np.abs(offsets[:, k])
+        deviation = deviations[:, k] + 1e-300
+        own = offset + 1.96 * deviation
+        low = math.log(own.min() / 2)
+        high = math.log(own.max())
+        for _ in range(12):
+            middle = (low + high) / 2
+            if _share_within(math.exp(middle), weights, offset, deviation) > 0.95:
+                high = middle
+            else:
+                low = middle
+        found[k] = math.exp(high) if math.isfinite(own.sum()) else math.inf
+    return found
+
+
+@njit(cache=True, error_model="numpy")
+def _share_within(distance: float, weights: Floats, offsets: Floats, deviations: Floats) -> float:
+    share = 0.0
+    for k in range(len(weights)):
+        width = math.sqrt(2) * deviations[k]
+        share += weights[k] * (math.erf((distance - offsets[k]) / width) + math.erf((distance + offsets[k]) / width))
+    return share / 2

@@ -265,23 +265,29 @@ def _regress(table: Floats, columns: Floats, target: Floats, held: Floats) -> tu
 @njit(cache=True)
 def _whiten_beside(table: Floats, rows: Floats, held: Floats) -> Floats:
     whitened = whiten(table, rows)
-    return whitened - whitened @ held.T @ held if len(held) else whitened
+    _take_out_of_each(held, whitened)
+    return whitened
+
+
+@njit(cache=True)
+def _take_out_of_each(basis: Floats, rows: Floats) -> None:
+    weights = np.empty(len(basis))
+    for k in range(len(rows)):
+        _take_out(basis, rows[k], weights)
 
 
 @njit(cache=True)
 def project(table: Floats, rows: Floats, basis: Floats, held: Floats) -> Floats:
     """The whitened rows, less what two orthonormal bases explain that are orthogonal to each other."""
     whitened = _whiten_beside(table, rows, held)
-    weights = np.empty(len(basis))
-    for k in range(len(rows)):
-        _take_out(basis, whitened[k], weights)
+    _take_out_of_each(basis, whitened)
     return whitened
 
 
 @njit(cache=True)
-def compress(residual: Floats, rows: Floats, parameters: Floats, lower: Floats, upper: Floats) -> Floats:
-    """The residual's derivatives, which are minus the rows, in a basis that begins with the residual:
-    (rows, rows + 1). A parameter that pushes against its bound is held there."""
+def compress(residual: Floats, rows: Floats, parameters: Floats, lower: Floats, upper: Floats, into: Floats) -> bool:
+    """Writes the residual's derivatives, which are minus the rows, in a basis that begins with the residual:
+    (rows, rows + 1). A parameter that pushes against its bound is held there. Says whether they are finite."""
     stacked = np.empty((len(rows) + 1, len(residual)))
     for i in range(len(residual)):
         stacked[0, i] = residual[i]
@@ -290,7 +296,13 @@ def compress(residual: Floats, rows: Floats, parameters: Floats, lower: Floats, 
         sign = 0.0 if parameters[k] == bound else -1.0
         for i in range(len(residual)):
             stacked[k + 1, i] = sign * rows[k, i]
-    return orthonormalise(stacked)[1:]
+    triangle = orthonormalise(stacked)
+    total = 0.0
+    for k in range(len(rows)):
+        for i in range(len(stacked)):
+            into[k, i] = triangle[k + 1, i]
+            total += into[k, i]
+    return math.isfinite(total)
 
 
 @njit(cache=True)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from kanident.kan.drawing import LayerSketch, live_width, sketch
-from kanident.kan.network import Kan, Width, as_width
+from kanident.kan.network import Features, Kan, Width, as_width
 from kanident.kan.pruning import compact, prune
 from kanident.kan.training import Samples, Trained, train
 from kanident.schema.arrays import Floats
@@ -22,11 +22,12 @@ WIDTH: Width = ((1, 0), (2, 1), (1, 0))
 MANY_LAGS = 128
 # Only one addition node can afford such a grid, so this network has no product and is pruned to its best node.
 WIDE_BAND_WIDTH = ((1, 0), (3, 0), (1, 0))
-# Each grid starts from the last one's curve, so the coarse shape is learned before the detail.
-GRIDS = (3, 12)
+# The coarse shape shows which nodes are needed, and only those learn the detail.
+COARSE_GRID = 3
+FINE_GRID = 12
 # The weight of the sparsity penalty, under pykan's name: small, so that it ranks nodes and barely bends the curve.
 LAMB = 1e-4
-ITERATIONS = 3  # for each grid; the symbolic stage needs the curve's shape, not its last digits
+ITERATIONS = 2  # for each grid; the symbolic stage needs the curve's shape, not its last digits
 NODE_SHARE = 0.35  # of the best node's attribution; training again makes up for the rest
 # A finer grid has little to gain once the squared error is within this factor of what noise leaves.
 NEAR_FLOOR = 1.5
@@ -82,19 +83,18 @@ class SplineTraining:
         options = batch[0].options
         with torch.inference_mode(options.optimizer == "lm"):
             run = _Stages(batch, device)
-            grids = options.grids or GRIDS
+            grids = options.grids or [COARSE_GRID]
             wide_band = len(batch[0].samples.lags) > MANY_LAGS
             width = as_width(options.width) if options.width else WIDE_BAND_WIDTH if wide_band else WIDTH
-            network = Kan.stack(
-                [Kan.create(width, grids[0], options.spline_order, b.options.seed) for b in batch], device
-            )
+            members = [Kan.create(width, grids[0], options.spline_order, b.options.seed) for b in batch]
+            network = Kan.stack(members, device).placed(run.samples.x)
             for grid in grids:
                 trained = run.train("train", network, grid, LAMB if options.lamb is None else options.lamb)
                 network = trained.network
             before = sketch(network, trained.activities)
             network = compact(prune(network, trained.activities, 1.0 if wide_band else NODE_SHARE))
-            run.record("prune", run.measure(network))
-            after = run.retrain(network, grids[-1])
+            run.record("prune", run.measure(network, trained.activities[0].features))
+            after = run.retrain(network, grids[-1] if options.grids else FINE_GRID)
         return [Learned(*parts) for parts in zip(run.stages, before, after, strict=True)]
 
 
@@ -117,8 +117,8 @@ class _Stages:
         self.stages: list[list[SplineStage]] = [[] for _ in batch]
 
     def train(self, name: Literal["train", "retrain"], network: Kan, grid: int, lamb: float) -> Trained:
-        if name == "train" or grid != network.layers[0].grid:
-            network = network.regrid(self.samples.x, grid, None if self.options.grids else GRIDS[0])
+        if grid != network.layers[0].grid:
+            network = network.regrid(self.samples.x, grid, None if self.options.grids else COARSE_GRID)
         if self.options.optimizer == "lbfgs":
             from kanident.kan import pykan
 
@@ -146,8 +146,8 @@ class _Stages:
             self.members = [self.members[k] for k in left.tolist()]
             grid = finest
 
-    def measure(self, network: Kan) -> Trained:
-        activities = network.forward(self.samples.x)
+    def measure(self, network: Kan, first: Features) -> Trained:
+        activities = network.forward(self.samples.x, first)
         return Trained(network, activities, self.samples.error(activities[-1].output))
 
     def record(self, name: Literal["train", "prune", "retrain"], trained: Trained) -> None:

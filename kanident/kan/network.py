@@ -67,7 +67,8 @@ class Layer:
         x = x.unsqueeze(2)
         gate = x.sigmoid()
         silu = x * gate
-        return Features(torch.cat([values, silu], 2), torch.cat([slopes, gate + silu * (1 - gate)], 2))
+        silu_slope = (gate + silu).addcmul_(gate, silu, value=-1)
+        return Features(torch.cat([values, silu], 2), torch.cat([slopes, silu_slope], 2))
 
     def apply(self, x: Tensor, features: Features) -> Activity:
         edges = self.weights @ features.values
@@ -125,7 +126,7 @@ class Kan:
         return torch.cat([layer.weights.flatten(1) for layer in self.layers], 1)
 
     def with_parameters(self, parameters: Tensor) -> "Kan":
-        parts = parameters.split([layer.weights.shape[1:].numel() for layer in self.layers], 1)
+        parts = parameters.split_with_sizes([layer.weights.shape[1:].numel() for layer in self.layers], 1)
         return Kan(
             tuple(
                 Layer(layer.knots, part.reshape(layer.weights.shape), layer.mask, layer.sums)
@@ -146,6 +147,11 @@ class Kan:
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.forward(x)[-1].output[:, 0]
+
+    def placed(self, x: Tensor) -> "Kan":
+        """A new network, with its first layer's knots at the samples x. Its random curves are not worth keeping."""
+        first, *hidden = self.layers
+        return Kan((replace(first, knots=splines.quantile_knots(x, first.grid, first.order)), *hidden))
 
     def regrid(self, x: Tensor, grid: int, hidden_grid: int | None = None) -> "Kan":
         """Grid extension. The inputs are known, so their knots follow the samples x. Hidden nodes move as they

@@ -16,8 +16,8 @@ ENTROPY_WEIGHT = 2.0
 RANGE_OFFSET = 0.1
 # Keeps the entropy's logarithm finite for an empty edge, as in MultKAN.reg.
 SHARE_OFFSET = 1e-4
-# Marquardt's customary start: nearly a Gauss–Newton step.
-INITIAL_DAMPING = 1e-3
+# A stage has few steps, and with less damping its first one often overshoots.
+INITIAL_DAMPING = 1e-2
 # A step in a hidden edge and a step in what feeds it multiply, which the linear model of a step misses.
 HIDDEN_STIFFNESS = 1e3
 SLOW_PROGRESS = 0.03  # a stage ends when an iteration promises less than this share of the loss
@@ -77,17 +77,24 @@ def penalty_curvature(activity: Activity) -> tuple[Tensor, Tensor]:
     return value, weight[..., None, None] * (centred @ centred.mT).unsqueeze(2)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Training:
     network: Kan
     samples: Samples
     lamb: float
     floor: Tensor  # (batch,): the squared error that noise alone would leave
     first: Features = field(repr=False)
+    _latest: tuple[Tensor, Kan, list[Activity]] | None = field(default=None, repr=False)
+
+    def forward(self, parameters: Tensor) -> tuple[Kan, list[Activity]]:
+        """The last point that training tries is usually its best, so that pass is kept."""
+        if self._latest is None or not self._latest[0].equal(parameters):
+            network = self.network.with_parameters(parameters)
+            self._latest = parameters, network, network.forward(self.samples.x, self.first)
+        return self._latest[1:]
 
     def evaluate(self, parameters: Tensor) -> Point:
-        network = self.network.with_parameters(parameters)
-        activities = network.forward(self.samples.x, self.first)
+        network, activities = self.forward(parameters)
         residual = self.samples.observe(activities[-1].output) - self.samples.target.unsqueeze(1)
         jacobian = self.samples.observe(network.jacobian(activities))
         error = residual.square().sum(2)
@@ -108,7 +115,7 @@ class Training:
         return Point(cost, gradient, hessian, error)
 
     def cost(self, parameters: Tensor) -> tuple[Tensor, Tensor]:
-        activities = self.network.with_parameters(parameters).forward(self.samples.x, self.first)
+        _, activities = self.forward(parameters)
         error = self.samples.error(activities[-1].output)
         penalties = (penalty(edge_sizes(activity)[0])[0] for activity in activities if self.lamb)
         return error[:, 0] + self.lamb * sum(penalties), error
@@ -142,5 +149,4 @@ class Trained:
 def train(network: Kan, samples: Samples, lamb: float, iterations: int, floor: Tensor) -> Trained:
     problem = Training(network, samples, lamb, floor, network.layers[0].features(samples.x))
     solution = minimise(problem, network.parameters, iterations, INITIAL_DAMPING)
-    network = network.with_parameters(solution.parameters)
-    return Trained(network, network.forward(samples.x, problem.first), solution.history)
+    return Trained(*problem.forward(solution.parameters), solution.history)

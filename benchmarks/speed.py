@@ -97,11 +97,12 @@ def beside_pandas(server: Server, seed: int) -> None:
             case = plants.draw(family, [seed, k], test=test, rows=rows, noise=0.01)
             table = pd.DataFrame({"t": case.time, "u": case.input, "y": case.output})
             content = table.to_csv(index=False, float_format="%.9g").encode()
-            with PeakMemory(server) as memory:
-                served = upload(content, case)
-            peak = max(peak, memory.megabytes)
+            served = upload(content, case)
             own = seconds_of(partial(kanident.identify, content))
             seconds.append((served, own, seconds_of(partial(pd.read_csv, io.BytesIO(content)))))
+            with PeakMemory(server) as memory:  # watching takes a core, so this one is not timed
+                upload(content, case)
+            peak = max(peak, memory.megabytes)
         *ours, theirs = np.array(seconds).T
         for name, each in zip(("HTTP", "library"), ours, strict=True):
             times = f"median {np.median(each):.2f} s, pandas {np.median(theirs):.3f} s"

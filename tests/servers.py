@@ -75,10 +75,16 @@ class Process:
 
     def pool(self):
         """The Celery worker's processes."""
+        return self._children("billiard.spawn")
+
+    def readers(self):
+        return self._children("kanident.data.processes")
+
+    def _children(self, module):
         found = []
         for child in psutil.Process(self.popen.pid).children():
             with contextlib.suppress(psutil.Error):
-                found += [child] if "billiard.spawn" in " ".join(child.cmdline()) else []
+                found += [child] if module in " ".join(child.cmdline()) else []
         return found
 
     def __enter__(self):

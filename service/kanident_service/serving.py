@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 import socket
 import threading
@@ -48,6 +49,11 @@ def _event_on(*signals: signal.Signals) -> threading.Event:
     return event
 
 
+def _give_children_huge_pages() -> None:
+    """Readers and workers otherwise spend an eighth of a long record's time on faulting in fresh memory."""
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+
+
 def _bind(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
@@ -61,6 +67,7 @@ def serve(settings: Settings, pipeline: Pipeline) -> int:
 
     check_exposure(settings)
     configure_logging(settings)
+    _give_children_huge_pages()
     stop = _event_on(signal.SIGINT, signal.SIGTERM)
     listener = _bind(settings)
     backend = Backend(settings, pipeline)
@@ -91,6 +98,7 @@ def work(settings: Settings, pipeline: Pipeline) -> int:
     if settings.broker_url is None:
         raise SetupError("A worker needs KANIDENT_BROKER_URL. Without a broker, `kanident serve` runs its own worker.")
     configure_logging(settings)
+    _give_children_huge_pages()
     stop = _event_on(signal.SIGINT, signal.SIGTERM)
     claims = Claims(open_store(settings), settings.lease_seconds)
     node = WorkerNode(settings, claims, settings.broker_url, pipeline)

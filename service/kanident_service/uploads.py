@@ -1,15 +1,13 @@
 """Takes a record in any of its three forms, and reads it without stalling or endangering the API."""
 
 import contextlib
-import math
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile, SpooledTemporaryFile
 from typing import IO, Annotated, Any, TypeVar, cast
 
-import anyio
-from anyio import to_process, to_thread
+from anyio import to_thread
 from fastapi import Depends, Request
 from starlette.datastructures import UploadFile
 
@@ -18,13 +16,13 @@ from kanident.schema.errors import OptionError, RecordError
 from kanident.schema.job import MAX_NAME_LENGTH
 from kanident_service import reading
 from kanident_service.dependencies import Owner
+from kanident_service.offload import in_reader
 from kanident_service.openapi import EXAMPLE_CSV
 from kanident_service.reading import Source, Upload
 from kanident_service.shares import Shares
 
 # Text up to this size takes some milliseconds to read, and is read in a thread.
 SMALL_BYTES = MEGABYTE
-READING_SECONDS = 120  # a file within the limits is read well within this
 _MAX_FIELDS = 100  # room for every option, with the columns repeated
 _REPEATABLE = ("input_column", "output_column", "compare")
 
@@ -32,7 +30,6 @@ _REPEATABLE = ("input_column", "output_column", "compare")
 _LARGE = Shares(total=3, each=2)
 _PACKED = Shares(total=3, each=2)
 _SMALL_TEXT = Shares(total=8, each=4)
-_UNLIMITED = anyio.CapacityLimiter(math.inf)  # the shares above already limit the readers
 
 Answer = TypeVar("Answer")
 
@@ -50,24 +47,12 @@ def _fields(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     return fields
 
 
-async def _apart(work: Callable[..., Answer], *arguments: Any) -> Answer:
-    """In another process: a long file holds the GIL and much memory, and a short one that is packed may be long."""
-    try:
-        with anyio.fail_after(READING_SECONDS):
-            return await to_process.run_sync(work, *arguments, cancellable=True, limiter=_UNLIMITED)
-    except (anyio.BrokenWorkerProcess, ProcessLookupError, MemoryError, TimeoutError):
-        raise RecordError(
-            "The upload could not be read within the limits of time and memory, and may be damaged. "
-            "Save it again, as CSV if you can, or send less."
-        ) from None
-
-
 async def warm_up_readers() -> None:
     """So that the first upload waits neither for libraries to load nor for a process to start."""
     example = [("", EXAMPLE_CSV.encode())]
     await to_thread.run_sync(reading.read, example, {})
     with contextlib.suppress(RecordError):  # the process may be stopped with the service
-        await _apart(reading.read, example, {})
+        await in_reader(reading.read, example, {})
 
 
 def shown(name: str | None) -> str:
@@ -95,17 +80,18 @@ class Body:
         return await self.work_on(reading.read, {**(defaults or {}), **self.fields})
 
     async def work_on(self, work: Callable[..., Answer], *arguments: Any) -> Answer:
-        """Calls `work` with the files as sources, and then the arguments, wherever that is safe."""
+        """Calls `work` with the files as sources, and then the arguments, wherever that is safe. A long file holds the
+        GIL and much memory, and a short one that is packed may be long."""
         if self.size > SMALL_BYTES:
             async with _LARGE.of(self.owner):
                 sources: Sequence[Source] = [("", self.path)] if self.path else await self.load()
-                return await _apart(work, sources, *arguments)
+                return await in_reader(work, sources, *arguments)
         contents = self.contents()
         if all(_is_text(content) for _, content in contents):
             async with _SMALL_TEXT.of(self.owner):
                 return await to_thread.run_sync(work, contents, *arguments)
         async with _PACKED.of(self.owner):
-            return await _apart(work, contents, *arguments)
+            return await in_reader(work, contents, *arguments)
 
     async def load(self) -> list[tuple[str, bytes]]:
         return await to_thread.run_sync(self.contents) if self.size > SMALL_BYTES else self.contents()

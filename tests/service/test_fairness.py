@@ -3,7 +3,6 @@
 import gzip
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
 from tests.servers import eventually
@@ -54,15 +53,11 @@ def test_one_keys_stuck_uploads_hold_up_no_other_keys(tmp_path):
         def post(key):
             return service.http.post("/v1/jobs", content=packed, headers=WAIT | {"Authorization": f"Bearer {key}"})
 
-        def readers():
-            children = psutil.Process(service.api.popen.pid).children()
-            return [child for child in children if "anyio" in str(child.cmdline())]
-
-        eventually(lambda: list(pool.map(post, "aaaa")) and len(readers()) >= 2)
-        for spare in readers()[2:]:  # from warming up; the other key would be given it, frozen
+        eventually(lambda: list(pool.map(post, "aaaa")) and len(service.api.readers()) >= 2)
+        for spare in service.api.readers()[2:]:  # from warming up; the other key would be given it, frozen
             spare.kill()
-            spare.wait()
-        frozen = readers()
+        eventually(lambda: len(service.api.readers()) == 2)
+        frozen = service.api.readers()
         for reader in frozen:
             reader.suspend()
         stuck = [pool.submit(post, "a") for _ in range(6)]

@@ -108,7 +108,7 @@ def test_a_stream_past_the_limit_is_refused_without_being_held_in_memory(embedde
 def test_a_reader_that_hangs_and_then_dies_harms_only_its_own_upload(embedded):
     packed = gzip.compress(CSV.encode())
     assert embedded.http.post("/v1/records/preview", content=packed).status_code == 200
-    readers = [child for child in psutil.Process(embedded.api.popen.pid).children() if "anyio" in str(child.cmdline())]
+    readers = embedded.api.readers()
     large = "t,y\n" + "".join(f"{t},{min(t, 9999)}\n" for t in range(200_000))
     for reader in readers:
         reader.suspend()

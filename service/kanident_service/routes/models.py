@@ -18,11 +18,11 @@ from kanident.schema.options import Options
 from kanident.schema.tuning import Pairing, Tuning, TuningRequest
 from kanident.schema.validation import ModelKind, Validation
 from kanident_service.dependencies import Succeeded, SucceededJob
+from kanident_service.offload import in_renderer
 from kanident_service.openapi import UPLOAD
 from kanident_service.shares import Shares
 from kanident_service.simulating import Simulation, SimulationRequest, simulation_json
 from kanident_service.uploads import Body, Received
-from kanident_service.web.offload import in_other_process
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["models"])
 
@@ -37,7 +37,7 @@ async def export_model(job: Succeeded, request: Annotated[ExportRequest, Query()
     """The model for another tool, as a file."""
     if request.format == "report":
         stored = await to_thread.run_sync(lambda: (job.result, job.traces))
-        export = Export("report", (await in_other_process(job.owner, report_html, *stored, job.name, request)).encode())
+        export = Export("report", (await in_renderer(job.owner, report_html, *stored, job.name, request)).encode())
     else:
         export = await to_thread.run_sync(_export, job, request)
     headers = {"Content-Disposition": f'attachment; filename="{export.filename}"', "X-Content-Type-Options": "nosniff"}

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
 
 from kanident.present.plots.rendering import script_bundle
-from kanident_service.web.offload import in_other_process
+from kanident_service.offload import in_renderer
 
 router = APIRouter(include_in_schema=False)
 
@@ -31,7 +31,7 @@ class _Bundle:
 
     async def script(self) -> str:
         async with self._making:
-            self._script = self._script or await in_other_process("", script_bundle)
+            self._script = self._script or await in_renderer("", script_bundle)
         return self._script
 
 

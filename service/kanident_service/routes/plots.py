@@ -9,8 +9,8 @@ from fastapi import APIRouter, Response
 from kanident.present.mathml import formulas
 from kanident.present.plots import ImageFormat, PlotName, Spec, job_plots, plot_builders, render
 from kanident_service.dependencies import Succeeded, SucceededJob
+from kanident_service.offload import in_renderer
 from kanident_service.refusals import ApiError
-from kanident_service.web.offload import in_other_process
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["plots"])
 
@@ -52,7 +52,7 @@ def get_mathml(job: Succeeded) -> dict[str, str]:
 
 async def _image(job: SucceededJob, name: str, image_format: ImageFormat) -> Response:
     spec = await to_thread.run_sync(_specification, job, name)
-    image = await in_other_process(job.owner, render, spec, image_format)
+    image = await in_renderer(job.owner, render, spec, image_format)
     return Response(image, headers=_INERT, media_type=_MEDIA_TYPES[image_format])
 
 

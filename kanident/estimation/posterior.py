@@ -92,13 +92,13 @@ def _linearised(fitted: Fitted[S], disturbance: Disturbance, weight: float) -> A
         slopes = np.vstack([absolute.slopes(), np.zeros((len(absolute.shares),) * 2)]) * fitted.prior[:, None]
         weights = absolute.weights(fitted.observations, errors, None if disturbance.white else fitted.variance)
         rows = np.hstack([rows, np.vstack([slopes, absolute.shares @ errors]) * weights])
-    left, strengths, right = np.linalg.svd(rows[:-1], full_matrices=len(rows) > rows.shape[1])
-    strengths = np.append(strengths, np.zeros(len(left) - len(strengths)))
-    freedom = max(rows.shape[1] - len(left), 1)
+    freedom = max(rows.shape[1] - len(rows) + 1, 1)
+    triangle = whitening.orthonormalise(rows)
+    left, strengths, right = np.linalg.svd(triangle[:-1], full_matrices=False)
     variance = max(fitted.variance, fitted.telling_variance) if fitted.prediction.inflation_slopes else fitted.variance
     shift = np.zeros(len(left))
     if disturbance is not fitted.disturbance:
-        along = right @ rows[-1]
+        along = right @ triangle[-1]
         shift = left @ (along * strengths / (strengths**2 + variance))
     inflation = float(stdtrit(freedom if disturbance.white else min(freedom, DISTURBED_FREEDOM), 0.975)) / 1.96
     inflation *= HIDDEN_BY_FLOOR if fitted.observations.imperfect and disturbance.lasting else 1

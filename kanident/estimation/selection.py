@@ -166,14 +166,13 @@ class _Search(Generic[S]):
         self._move_to(self._evidence.observe(self._binned.search_bins(self._evidence.used)))
 
     def _needed(self, starts: list[S]) -> Iterator[S]:
-        """Once a fit leaves only noise, a larger start has nothing to find that its neighbours would miss. But one
-        path's next size, such as a lag in place of dead time, may lie in another basin."""
+        """Once a fit leaves only noise, a larger start has nothing to find that its neighbours would miss."""
         best = None
         enough = math.inf
         for start in starts:
             if self._fits and best is not self._best:
                 best = self._best
-                enough = best.structure.size + (not self._several) if self._white_in_bins(best) else math.inf
+                enough = best.structure.size if self._several and self._white_in_bins(best) else math.inf
             if start.size <= enough:
                 yield start
 

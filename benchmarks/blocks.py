@@ -105,7 +105,7 @@ def linear(args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=("recovery", "linear"), help="default: both")
-    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=210)
     parser.add_argument("--count", type=int)
     parser.add_argument("--no-edges", action="store_true", help="search the named shapes without training an edge")
     parser.add_argument("--disturbed", action="store_true")

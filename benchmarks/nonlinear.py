@@ -164,7 +164,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (recovery, intervals, linear, length, misfits)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=210)
     parser.add_argument("--conditions", nargs="+", choices=CONDITIONS, default=CONDITIONS)
     parser.add_argument("--no-network", action="store_true")
     arguments = parser.parse_args()

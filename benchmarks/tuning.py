@@ -123,7 +123,7 @@ def compare(cases: list[tuple[Plant, Identified]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=102)
     parser.add_argument("--noise", type=float, default=0.002, help="as a share of the response's range")
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)

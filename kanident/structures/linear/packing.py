@@ -84,7 +84,7 @@ class Packing:
         table = np.array(values).reshape(-1, 5).T
         self._values = table[0].copy()
         self._free = np.flatnonzero(table[4])
-        self._space = table[:4, self._free]
+        self._space = table[:4].take(self._free, 1)
         self._given = np.array([*given, math.nan])
         self._solved = np.isnan(self._given)
         self._all_solved = bool(self._solved.all())

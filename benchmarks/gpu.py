@@ -1,103 +1,166 @@
-"""A batch of records on a CUDA device, beside the same records on one CPU core: training alone, and whole workers."""
+"""A machine with its CUDA device, beside the same machine without it.
+
+python -m benchmarks.gpu [single queue training sizes candidates]
+"""
+
+import os
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # as in a worker
 
 import argparse
+import contextlib
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import torch
-from sqlalchemy import func, select
-from threadpoolctl import threadpool_limits
+from sqlalchemy import func, select, update
 
 from benchmarks import plants
-from benchmarks.service import Site
+from benchmarks.nonlinear_plants import nonlinear_record
+from benchmarks.service import Site, step_test, timed
 from kanident import pipeline
+from kanident.data import read_record
 from kanident.data.storage import dump_record
-from kanident.estimation import batching
+from kanident.kan.learning import SplineTraining
 from kanident.schema.options import Options
+from kanident_worker.runner import GPU_BATCH_SIZE
 from kanident_worker.store.jobs import Jobs, Submission, new_job_id
 from kanident_worker.store.tables import jobs
 from tests.servers import Server, eventually
+from tests.service.deployments import WAIT
+
+DEVICES = ("cpu", "auto", "cuda")
+# Nodes in each of two hidden layers, and the finest grid.
+NETWORKS = ((4, 20), (6, 20), (8, 20), (10, 20), (12, 20), (12, 31))
+JOBS_PER_PROCESS = 192
 
 
-def training(cases: Sequence[plants.Case], device: str, batch_size: int) -> Counter[str]:
-    """Seconds in the spline stages and in all; and the plants recovered."""
-    spent: Counter[str] = Counter()
-    run = batching._run
+def network(nodes: int, grid: int) -> dict[str, list[int]]:
+    return {"width": [1, nodes, nodes, 1], "grids": [3, grid]}
 
-    def timed(batch: Sequence[batching.Work], device: str) -> Sequence[Any]:
+
+def single() -> Iterator[str]:
+    """Upload to result, each record on every device in turn."""
+    laws = [nonlinear_record(name, "steps", 1) for name in ("tank", "duffing", "drag", "pendulum", "bilinear")]
+    steps = plants.mixed(40, 102)
+    kinds = {
+        "a usual job": [case.body() for case in steps],
+        "an equation": [
+            {"time": law.t.tolist(), "input": law.u.tolist(), "output": law.y.tolist(), "options": {"nonlinear": True}}
+            for law in laws
+        ],
+        "the first large network": [steps[0].body() | {"options": network(*NETWORKS[-1])}],
+        "a later one": [steps[0].body() | {"options": network(*NETWORKS[-1])}],
+    }
+    with contextlib.ExitStack() as stack:
+        folders = {device: stack.enter_context(Site("embedded")).folder for device in DEVICES}
+        servers = {d: stack.enter_context(Server(folder, data_dir=folder, device=d)) for d, folder in folders.items()}
+
+        def identify(device: str, body: dict[str, Any]) -> None:
+            job = servers[device].http.post("/v1/jobs", json=body, headers=WAIT).json()
+            assert job["status"] == "succeeded", job
+
+        for kind, bodies in kinds.items():
+            seconds = np.median([[timed(identify, device, body) for device in DEVICES] for body in bodies], axis=0)
+            yield f"{kind}: " + ", ".join(f"{1000 * s:.0f} ms {d}" for d, s in zip(DEVICES, seconds, strict=True))
+
+
+def _drain(records: Sequence[tuple[bytes, int]], device: str, processes: int) -> float:
+    """Jobs a second, from a queue that fills at once when every process is ready."""
+    count = JOBS_PER_PROCESS * processes
+    with Site("embedded") as site:
+        for k in range(count):
+            record, samples = records[k % len(records)]
+            Jobs(site.engine).submit(Submission(new_job_id(), "", record, "{}", samples), count)
+        with site.engine.begin() as connection:
+            connection.execute(update(jobs).values(status="cancelled"))
+        batches = {"batch_size": JOBS_PER_PROCESS // 3} if device == "cuda" else {}
+        server = site.enter_context(Server(site.folder, device=device, workers=processes, **site.settings, **batches))
+        eventually(lambda: sum(server.http.get("/readyz").json()["workers"].values()) == processes, 180)
+        with site.engine.begin() as connection:
+            connection.execute(update(jobs).values(status="queued"))
+        span = select(func.count(), func.max(jobs.c.finished_at) - func.min(jobs.c.started_at))
+
+        def seconds() -> float | None:
+            time.sleep(0.5)
+            with site.engine.connect() as connection:
+                done, elapsed = connection.execute(span.where(jobs.c.status == "succeeded")).one()
+            return elapsed if done == count else None
+
+        return float(count / eventually(seconds, 120, lambda: server.log[-4000:]))
+
+
+def queue() -> Iterator[str]:
+    records = [(dump_record(case.record()), 2 * len(case.time)) for case in plants.mixed(JOBS_PER_PROCESS, 101)]
+    cores = os.cpu_count() or 1
+    for processes, devices in ((1, ("cpu", "cuda")), (cores, DEVICES)):
+        rates = (f"{_drain(records, device, processes):.1f} {device}" for device in devices)
+        yield f"jobs a second with workers={processes}: " + ", ".join(rates)
+
+
+def _train(cases: Sequence[plants.Case], device: str, batch_size: int) -> tuple[float, float, int]:
+    """Seconds in the spline stages and in all, and the plants recovered."""
+    run = SplineTraining.run
+    spent = []
+
+    def timed_run(batch: Sequence[SplineTraining], device: str) -> Sequence[object]:
         start = time.perf_counter()
-        answers = run(batch, device)
-        spent[type(batch[0]).__name__] += time.perf_counter() - start  # type: ignore[assignment]
-        return answers
+        learned = run(batch, device)
+        spent.append(time.perf_counter() - start)
+        return learned
 
     work = [pipeline.Assignment(case.record(), Options()) for case in cases]
-    with patch.object(batching, "_run", timed):
+    found: list[Any] = []
+    with patch.object(SplineTraining, "run", timed_run):
         start = time.perf_counter()
-        found = {}
         for first in range(0, len(work), batch_size):
-            found |= {
-                first + k: outcome
-                for k, outcome in pipeline.identify_many(work[first : first + batch_size], device=device)
-            }
-        spent["all"] = time.perf_counter() - start  # type: ignore[assignment]
-    spent["recovered"] = sum(case.recovered(plants.detailed_of(found[k].result)) for k, case in enumerate(cases))
-    return spent
+            outcomes = dict(pipeline.identify_many(work[first : first + batch_size], device=device))
+            found += [outcomes[k] for k in sorted(outcomes)]
+        whole = time.perf_counter() - start
+    pairs = zip(cases, found, strict=True)
+    return sum(spent), whole, sum(case.recovered(plants.detailed_of(each.result)) for case, each in pairs)
 
 
-def worker(cases: Sequence[plants.Case], device: str) -> float:
-    """Jobs a second that one worker process finishes from a full queue."""
-    with Site("embedded") as site:
-        for case in cases:
-            Jobs(site.engine).submit(
-                Submission(new_job_id(), "", dump_record(case.record()), "{}", 2 * len(case.time)), 10**6
-            )
-        site.settings["device"] = device
-        site.enter_context(Server(site.folder, **site.settings))
+def training() -> Iterator[str]:
+    pipeline.warm_up("cpu")
+    _train(plants.mixed(GPU_BATCH_SIZE // 4, 99), "cuda", GPU_BATCH_SIZE)  # CUDA loads each kernel on its first use
+    cases = plants.mixed(GPU_BATCH_SIZE, 100)
+    for device, batch_size in (("cpu", 1), ("cpu", GPU_BATCH_SIZE), ("cuda", GPU_BATCH_SIZE)):
+        splines, whole, recovered = _train(cases, device, batch_size)
+        yield f"{device}, batches of {batch_size}: networks {splines:.2f} s of {whole:.2f} s, {recovered} recovered"
 
-        def figures() -> Any:
-            with site.engine.connect() as connection:
-                row = connection.execute(
-                    select(func.count(), func.min(jobs.c.started_at), func.max(jobs.c.finished_at)).where(
-                        jobs.c.status == "succeeded"
-                    )
-                ).one()
-            time.sleep(0.5)
-            return row if row[0] == len(cases) else None
 
-        count, first, last = eventually(figures, 300)
-    return float(count / (last - first))
+def sizes() -> Iterator[str]:
+    record = read_record(step_test(300), Options())
+    for device in ("cpu", "cuda"):
+        pipeline.identify(record, Options(**network(*NETWORKS[0])), device=device)
+    for size in NETWORKS:
+        options = Options(**network(*size))
+        cpu, gpu = (timed(pipeline.identify, record, options, device=device) for device in ("cpu", "cuda"))
+        yield f"{options.weights} weights: {cpu:.2f} s cpu, {gpu:.2f} s cuda"
+
+
+def candidates() -> Iterator[str]:
+    from benchmarks import gpu_candidates
+
+    yield from gpu_candidates.compare()
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (single, queue, training, sizes, candidates)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["training", "worker"])
-    parts = parser.parse_args().parts
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    names = parser.parse_args().parts
     if not torch.cuda.is_available():
         print("skipped: there is no CUDA device")
         return
-    print(torch.cuda.get_device_name(), "with torch", torch.__version__)
-    torch.set_num_threads(1)
-    threadpool_limits(1)
-    if "training" in parts:
-        for device in ("cpu", "cuda"):
-            pipeline.warm_up(device)
-        training(plants.mixed(256, 99), "cuda", 256)  # CUDA loads each kernel on its first use
-        cases = plants.mixed(256, 100)
-        cpu = training(cases, "cpu", 1)
-        gpu = training(cases, "cuda", 256)
-        for name, key in {"spline stages": "SplineTraining", "whole pipeline": "all"}.items():
-            slow = cpu[key]
-            fast = gpu[key]
-            print(f"{name}: {slow:.2f} s on one core, {fast:.3f} s on the GPU, ratio {slow / fast:.1f}")
-        print(f"recovered of 256: {cpu['recovered']} on the CPU, {gpu['recovered']} on the GPU", flush=True)
-    if "worker" in parts:
-        cases = plants.mixed(256, 101)
-        slow = worker(cases, "cpu")
-        fast = worker(cases * 4, "cuda")
-        print(f"one worker: {slow:.1f} jobs/s on one core, {fast:.1f} with the GPU, ratio {fast / slow:.2f}")
+    print(f"{torch.cuda.get_device_name()}, {os.cpu_count()} cores, torch {torch.__version__}")
+    for name in names:
+        for line in parts[name]():
+            print(f"{name:12}{line}", flush=True)
 
 
 if __name__ == "__main__":

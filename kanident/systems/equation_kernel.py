@@ -212,11 +212,19 @@ def integrate(
 ) -> Floats:
     """y and dy at each time of the grid, the input being held[k] from grid[k] to grid[k + 1].
 
-    The classical Runge-Kutta rule, whose steps shrink until its embedded third-order error is within the
-    tolerances on y and dy. The rest is NaN once the state overflows or `budget` steps have been tried.
+    The rest is NaN once the state overflows or `budget` steps have been tried.
     """
-    states = np.empty((2, len(grid)))
-    states[:] = np.nan
+    states = np.full((2, len(grid)), np.nan)
+    integrate_into(states, table, order, grid, held, start, tolerance, budget)
+    return states
+
+
+@njit(cache=True, error_model="numpy")
+def integrate_into(
+    states: Floats, table: Floats, order: int, grid: Floats, held: Floats, start: Floats, tolerance: Floats, budget: int
+) -> None:
+    """The classical Runge-Kutta rule, whose steps shrink until its embedded third-order error is within the
+    tolerances on y and dy. It allocates nothing, so that it also compiles for a GPU."""
     y = start[0]
     v = start[1]
     states[0, 0] = y
@@ -236,7 +244,7 @@ def integrate(
             h = min(step, left)
             budget = budget - 1
             if budget < 0 or not math.isfinite(a1):
-                return states
+                return
             if friction and abs(v) <= 2 * h * abs(a1) and abs(v) * h <= 100 * tolerance[0]:
                 forward = rate(table, y, _CREEP, u)
                 backward = rate(table, y, -_CREEP, u)
@@ -270,4 +278,3 @@ def integrate(
                 step = h / 2
         states[0, k + 1] = y
         states[1, k + 1] = v
-    return states

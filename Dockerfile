@@ -1,10 +1,10 @@
 # CPU:  docker build -t kanident .
 # CUDA: docker build -t kanident:cuda --build-arg TORCH_INDEX= .
 # pip's default torch carries its own CUDA libraries, so both builds have the same base.
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-bookworm AS build
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
-# mat-io has no wheel for Linux on ARM. The compiler stays behind in this stage.
+# mat-io has no wheel for Python 3.14. The compiler stays behind in this stage.
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
 WORKDIR /src
 COPY constraints.txt .
@@ -14,7 +14,7 @@ RUN python -m venv /opt/kanident \
 COPY . .
 RUN /opt/kanident/bin/pip install --constraint constraints.txt .
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 RUN useradd --uid 10001 --create-home kanident && install --directory --owner kanident --mode 700 /data
 COPY --from=build /opt/kanident /opt/kanident
 ENV PATH=/opt/kanident/bin:$PATH KANIDENT_HOST=0.0.0.0 KANIDENT_DATA_DIR=/data NUMBA_CACHE_DIR=/home/kanident/.numba

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable
 BENCHMARKS ?= $(basename $(notdir $(shell grep -l '__main__' benchmarks/*.py)))

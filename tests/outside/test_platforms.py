@@ -8,28 +8,14 @@ import pytest
 
 from tests.results import ROOT
 
-# Each with what has to be built from source there.
-PLATFORMS = {
-    "x86_64-manylinux_2_28": [],
-    "aarch64-manylinux_2_28": ["--no-binary", "mat-io"],
-    "aarch64-apple-darwin": [],
-    "x86_64-pc-windows-msvc": [],
-}
+PLATFORMS = ["x86_64-manylinux_2_28", "aarch64-manylinux_2_28", "aarch64-apple-darwin", "x86_64-pc-windows-msvc"]
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.12", "3.13"])
 @pytest.mark.parametrize("platform", PLATFORMS)
-def test_the_pins_resolve(platform, python):
+def test_the_pins_resolve(platform):
     command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--constraint", "constraints.txt"]
-    command += [
-        "--python-platform",
-        platform,
-        "--python-version",
-        python,
-        "--only-binary",
-        ":all:",
-        *PLATFORMS[platform],
-    ]
+    command += ["--python", sys.executable, "--python-platform", platform]
+    command += ["--only-binary", ":all:", "--no-binary", "mat-io"]
     env = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
     run = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

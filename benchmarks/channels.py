@@ -93,7 +93,7 @@ def main() -> None:
         for size, rows, white in ((2, 10_000, True), (6, 1000, False), (8, 1000, True)):
             bodies, truths = zip(*(square(size, rows, white, args.seed + k) for k in range(RECORDS)), strict=True)
             results = report(f"{size} by {size}, {rows:,} rows of {'white noise' if white else 'steps'}", list(bodies))
-            print(f"  {sum(map(recovered, results, truths))} of {RECORDS * size**2} paths recovered")
+            print(f"  {sum(map(recovered, results, truths, strict=True))} of {RECORDS * size**2} paths recovered")
         if args.furnace:
             t, *signals = np.loadtxt(args.furnace)[:FURNACE_ROWS].T
             body = _body(t, np.array(signals[:3]), np.array(signals[3:]))

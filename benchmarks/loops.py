@@ -41,7 +41,7 @@ class Rig:
     limit: float = np.inf  # of the input, either way
     sensor_lag: float = 0.0  # rows over which the noise is smoothed
 
-    def run(self, set_point: Floats, seed: int = 0, manual: Floats | None = None, upset: Floats | float = 0.0) -> "Log":
+    def run(self, set_point: Floats, seed: int = 0, manual: Floats | None = None, upset: Floats | float = 0.0) -> Log:
         """Where `manual` is a number, it is the input. `upset` is a further load."""
         rng = np.random.default_rng(seed)
         rows = len(set_point)

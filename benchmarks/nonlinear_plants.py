@@ -140,7 +140,7 @@ def fresh_fit(record: NonlinearRecord, order: int, rhs: str, delay: float) -> fl
     true = record.fresh_y
     try:
         y = integrate(law, record.fresh_t, record.fresh_u, true[0])
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return -np.inf
     return float(np.nan_to_num(100 * (1 - np.linalg.norm(y - true) / np.linalg.norm(true - true.mean())), nan=-np.inf))
 

@@ -201,7 +201,7 @@ def _numbers(samples: ArrayLike, what: str, missing: bool = False) -> Floats:
         if given.dtype.kind in "cmM":  # these would convert, to something else than was meant
             raise fault
         values = np.ascontiguousarray(given, dtype=float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise fault from None
     known = values[~np.isnan(values)] if missing else values
     if given.ndim != 1 or not len(known) or not (np.abs(known) <= MAX_MAGNITUDE).all():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +32,6 @@ LARGE_MOVE = 0.1
 
 _OVERFLOW = "The model's output grows past any number on this record. Give a shorter one."
 
-Channel = TypeVar("Channel", Input, Output)
 Reader = Callable[[Mapping[str, Any]], tuple[Experiment, Options]]
 
 
@@ -65,7 +64,7 @@ def read_like(result: Result, read: Reader, fields: Mapping[str, Any]) -> tuple[
             return read({**known, **fields})
         except RecordTooLargeError:
             raise
-        except (OptionError, RecordError):
+        except OptionError, RecordError:
             pass  # its columns have other names, or it has a fault that the plain reading will name
     return read(fields)
 
@@ -178,7 +177,7 @@ def _other_unit(fitted: RecordSummary, given: RecordSummary) -> list[Notice]:
     return [Notice(code="other_time_unit", message=message)]
 
 
-def _matched(names: list[str], channels: Sequence[Channel], role: str) -> dict[str, Channel]:
+def _matched[Channel: (Input, Output)](names: list[str], channels: Sequence[Channel], role: str) -> dict[str, Channel]:
     """The record's channel for each of the model's: by name, or in order where no name is shared."""
     by_name = {channel.name: channel for channel in channels}
     if by_name.keys() <= set(names):  # an input that is left out stays still

@@ -8,7 +8,7 @@ import time as clock
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from kanident.api.identified import Identified, Outcome, Progress, Spec
-from kanident.api.sources import Channels, Data, Runs, Source, expand
+from kanident.api.sources import Channels, Data, Runs, Samples, Source, expand
 from kanident.data.limits import check_runs, check_upload
 from kanident.schema import errors
 from kanident.schema.errors import KanidentError, OptionError
@@ -25,9 +25,6 @@ from kanident.schema.export import ExportRequest
 from kanident.schema.job import Job, JobPage, JobSummary, Problem, Status
 from kanident.schema.options import Options
 from kanident.schema.result import Verdict
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 # One request waits this many seconds for a job: less than proxies allow.
@@ -53,8 +50,6 @@ _PASSING = (429, 502, 503, 504)
 _LIBRARY_ERRORS = {
     kind.code: kind for kind in vars(errors).values() if isinstance(kind, type) and issubclass(kind, KanidentError)
 }
-
-Answer = TypeVar("Answer", bound=BaseModel)
 
 
 class ServiceError(KanidentError):
@@ -184,13 +179,13 @@ class Client:
 
     def identify(
         self,
-        data: "Data | Runs | None" = None,
+        data: Data | Runs | None = None,
         *,
-        time: "ArrayLike | None" = None,
-        input: "Channels | None" = None,
-        output: "Channels | None" = None,
-        set_point: "ArrayLike | None" = None,
-        mode: "ArrayLike | None" = None,
+        time: Samples | None = None,
+        input: Channels | None = None,
+        output: Channels | None = None,
+        set_point: Samples | None = None,
+        mode: Samples | None = None,
         progress: Progress | None = None,
         **options: Any,
     ) -> Identified:
@@ -200,7 +195,7 @@ class Client:
         )
         return self._finish(job, progress)
 
-    def identify_many(self, records: "Data | Iterable[Data]", **options: Any) -> Iterator[Outcome]:
+    def identify_many(self, records: Data | Iterable[Data], **options: Any) -> Iterator[Outcome]:
         """Queues a folder's files, or many records, all at once. Yields an outcome for each, in the order given.
 
         A service that cannot be reached or refuses the key raises, as no record would fare better.
@@ -221,13 +216,13 @@ class Client:
 
     def submit(
         self,
-        data: "Data | Runs | None" = None,
+        data: Data | Runs | None = None,
         *,
-        time: "ArrayLike | None" = None,
-        input: "Channels | None" = None,
-        output: "Channels | None" = None,
-        set_point: "ArrayLike | None" = None,
-        mode: "ArrayLike | None" = None,
+        time: Samples | None = None,
+        input: Channels | None = None,
+        output: Channels | None = None,
+        set_point: Samples | None = None,
+        mode: Samples | None = None,
         name: str | None = None,
         **options: Any,
     ) -> Job:
@@ -305,7 +300,7 @@ class Client:
     def _wait(progress: Progress | None, left: float) -> float:
         return min(SHORT_WAIT if progress else LONG_WAIT, left)
 
-    def _ask(self, kind: type[Answer], method: str, path: str, **arguments: Any) -> Answer:
+    def _ask[Answer: BaseModel](self, kind: type[Answer], method: str, path: str, **arguments: Any) -> Answer:
         try:
             return kind.model_validate_json(self._connection.request(method, path, **arguments).content)
         except ValidationError as error:

@@ -9,11 +9,11 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, overload
 
 from pydantic import BaseModel, PrivateAttr, ValidationError
 
-from kanident.api.sources import Channels, Data, Runs, Source
+from kanident.api.sources import Channels, Data, Runs, Samples, Source
 from kanident.present.display import html_summary, text_summary
 from kanident.schema.errors import KanidentError, ModelError, OptionError
 from kanident.schema.export import Export, ExportRequest, Format
@@ -22,13 +22,10 @@ from kanident.schema.tuning import Controller, Pairing, Rule, Tuning, TuningRequ
 from kanident.schema.validation import ModelKind, Validation
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
     from kanident.analysis.simulation import SimulatedResponse
 
 Progress = Callable[[str, float], None]
 Spec = dict[str, Any]
-Request = TypeVar("Request", bound=BaseModel)
 
 
 class Stored(Protocol):
@@ -49,7 +46,7 @@ class Identified(Result):
     _stored: Stored | None = PrivateAttr(None)
 
     @staticmethod
-    def of(result: Result, stored: Stored | None = None) -> "Identified":
+    def of(result: Result, stored: Stored | None = None) -> Identified:
         identified = Identified.model_construct(**dict(result))
         identified._stored = stored
         return identified
@@ -92,8 +89,8 @@ class Identified(Result):
         return pairing(self)
 
     def simulate(
-        self, time: "ArrayLike", input: Channels, *, output: "Channels | None" = None, model: ModelKind = "auto"
-    ) -> "SimulatedResponse":
+        self, time: Samples, input: Channels, *, output: Channels | None = None, model: ModelKind = "auto"
+    ) -> "SimulatedResponse":  # noqa: UP037  # or `inspect.signature` would look the name up
         """The output for a held input, in absolute values, from rest at the operating point.
 
         `output` is the measured output at the first rows. It gives the state, and later rows are simulated freely.
@@ -104,11 +101,11 @@ class Identified(Result):
 
     def validate(  # type: ignore[override]  # pydantic's method of this name is deprecated
         self,
-        data: "Data | Runs | None" = None,
+        data: Data | Runs | None = None,
         *,
-        time: "ArrayLike | None" = None,
-        input: "Channels | None" = None,
-        output: "Channels | None" = None,
+        time: Samples | None = None,
+        input: Channels | None = None,
+        output: Channels | None = None,
         model: ModelKind = "auto",
         **options: Any,
     ) -> Validation:
@@ -140,11 +137,11 @@ class Identified(Result):
     def save_export(self, format: Format, path: str | os.PathLike[str], **settings: Any) -> None:
         Path(path).write_bytes(self._export(format, settings).content)
 
-    def plots(self) -> "dict[str, Plot]":
+    def plots(self) -> dict[str, Plot]:
         """Every plot of the job, by name."""
         return {name: Plot(spec) for name, spec in self._job_files().plots().items()}
 
-    def plot(self, name: str = "response") -> "Plot":
+    def plot(self, name: str = "response") -> Plot:
         plots = self.plots()
         if name not in plots:
             raise OptionError(f"There is no plot {name!r}. This result has {', '.join(plots)}.")
@@ -211,9 +208,11 @@ class Outcome:
     error: KanidentError | None = None
 
 
-def parse(kind: type[Request], **values: Any) -> Request:
+def parse[Request: BaseModel](kind: type[Request], **values: Any) -> Request:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
         faults = " ".join(f"{fault['loc'][0]}: {fault['msg']}." for fault in error.errors())
-        raise OptionError(f"{faults} The settings are {', '.join(kind.model_fields)}.") from None
+        if values.keys() - kind.model_fields.keys():
+            faults += f" The settings are {', '.join(kind.model_fields)}."
+        raise OptionError(faults) from None

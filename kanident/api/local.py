@@ -3,18 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kanident.api.identified import Identified, Outcome, Progress, Spec
-from kanident.api.sources import Channels, Data, Runs, Source, expand
+from kanident.api.sources import Channels, Data, Runs, Samples, Source, expand
 from kanident.data.experiment import Experiment
 from kanident.schema.errors import IdentificationError, KanidentError
 from kanident.schema.export import ExportRequest
 from kanident.schema.options import Options
 from kanident.schema.traces import Identification
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 # A batch fills a GPU at about this many records.
 BATCH_RECORDS = 256
@@ -45,13 +42,13 @@ class _InMemory:
 
 
 def identify(
-    data: "Data | Runs | None" = None,
+    data: Data | Runs | None = None,
     *,
-    time: "ArrayLike | None" = None,
-    input: "Channels | None" = None,
-    output: "Channels | None" = None,
-    set_point: "ArrayLike | None" = None,
-    mode: "ArrayLike | None" = None,
+    time: Samples | None = None,
+    input: Channels | None = None,
+    output: Channels | None = None,
+    set_point: Samples | None = None,
+    mode: Samples | None = None,
     progress: Progress | None = None,
     device: str = "auto",
     **options: Any,
@@ -71,7 +68,7 @@ def identify(
     return _wrapped(pipeline.identify(record, parsed, device=device, progress=progress), source.name)
 
 
-def identify_many(records: "Data | Iterable[Data]", *, device: str = "auto", **options: Any) -> Iterator[Outcome]:
+def identify_many(records: Data | Iterable[Data], *, device: str = "auto", **options: Any) -> Iterator[Outcome]:
     """Identifies a folder's files, or many records, in batches. Yields an outcome for each, in the order given."""
     Options.parse(options)
     batch: list[tuple[str | None, Reading]] = []

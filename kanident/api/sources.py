@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from kanident.data.limits import check_upload
 from kanident.schema.errors import OptionError, RecordError
@@ -18,22 +18,23 @@ if TYPE_CHECKING:
     from kanident.data.table import Table
 
 
-Data: TypeAlias = "str | os.PathLike[str] | bytes | pd.DataFrame"
-Channels: TypeAlias = "ArrayLike | Mapping[str, ArrayLike]"
+type Data = str | os.PathLike[str] | bytes | pd.DataFrame
+type Samples = ArrayLike
+type Channels = Samples | Mapping[str, Samples]
 # Of one plant. A mapping holds a run's arrays under the names that `identify` gives them, and its own `options`.
-Runs: TypeAlias = "Sequence[Data | Mapping[str, Any]]"
+type Runs = Sequence[Data | Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
 class Source:
     """A record that has not been read yet: `data`, or else the arrays."""
 
-    data: "Data | Runs | None" = None
-    time: "ArrayLike | None" = None
-    input: "Channels | None" = None
-    output: "Channels | None" = None
-    set_point: "ArrayLike | None" = None
-    mode: "ArrayLike | None" = None
+    data: Data | Runs | None = None
+    time: Samples | None = None
+    input: Channels | None = None
+    output: Channels | None = None
+    set_point: Samples | None = None
+    mode: Samples | None = None
 
     def __post_init__(self) -> None:
         if self.data is None and self.output is None:
@@ -53,7 +54,7 @@ class Source:
     def _arrays(self) -> dict[str, Any]:
         return {role: given for role, given in vars(self).items() if role != "data" and given is not None}
 
-    def read(self, fields: Mapping[str, Any]) -> "tuple[Experiment, Options]":
+    def read(self, fields: Mapping[str, Any]) -> tuple[Experiment, Options]:
         from kanident.data import read_upload, record_from_arrays
 
         if self.output is None:
@@ -83,7 +84,7 @@ class Source:
         return [(Path(run.name or "").name, run.data) for run in runs]
 
 
-def expand(records: "Data | Iterable[Data]") -> Iterator[Source]:
+def expand(records: Data | Iterable[Data]) -> Iterator[Source]:
     """Each record in turn. A folder stands for the files directly in it, by name, except hidden ones."""
     single = isinstance(records, str | os.PathLike | bytes) or _is_frame(records)
     listed: Any = [records] if single else records
@@ -113,7 +114,7 @@ def _content(data: Any) -> bytes:
     )
 
 
-def _table(frame: Any) -> "Table":
+def _table(frame: Any) -> Table:
     from kanident.data.readers.frames import read_frame
 
     return read_frame(frame)

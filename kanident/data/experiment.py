@@ -57,4 +57,4 @@ class Experiment:
     automatic: Mask | None = None
     # Where there are several: each on its own time axis, and all with these inputs and outputs in this order.
     # The fields above then show them end to end, and their rows are this one's, in turn.
-    runs: tuple["Experiment", ...] = ()
+    runs: tuple[Experiment, ...] = ()

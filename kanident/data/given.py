@@ -183,7 +183,7 @@ def array_values(samples: Any, what: str) -> Floats:
         raise refusal
     try:
         values = np.ma.filled(samples.astype(float), np.nan) if np.ma.isMA(samples) else np.array(samples, dtype=float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise refusal from None
     if values.ndim == 0 or values.size not in values.shape:
         raise RecordError(f"{what} must be one array of numbers. For several channels, give each a name.")

@@ -15,7 +15,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, TypeVarTuple, cast
+from typing import Any, cast
 
 from kanident.data.limits import MEGABYTE
 from kanident.schema.errors import KanidentError
@@ -23,8 +23,6 @@ from kanident.schema.errors import KanidentError
 RETIRE_BYTES = 512 * MEGABYTE  # a child that has grown past this is ended, which gives its memory back
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
-Arguments = TypeVarTuple("Arguments")
-Answer = TypeVar("Answer")
 Child = subprocess.Popen[bytes]
 
 
@@ -41,7 +39,9 @@ class Processes:
         self._busy: set[Child] = set()
         atexit.register(self._end_all)
 
-    def call(self, seconds: float, work: Callable[[*Arguments], Answer], *arguments: *Arguments) -> Answer:
+    def call[*Arguments, Answer](
+        self, seconds: float, work: Callable[[*Arguments], Answer], *arguments: *Arguments
+    ) -> Answer:
         """A `KanidentError` is raised as it is, and any other as a `ChildProcessError` that holds its traceback."""
         child = self._take()
         assert child.stdin and child.stdout

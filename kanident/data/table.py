@@ -45,7 +45,7 @@ class Column:
         known = self.values[np.isfinite(self.values)]
         return float(np.ptp(known)) if len(known) else 0.0
 
-    def repeats(self, other: "Column") -> bool:
+    def repeats(self, other: Column) -> bool:
         return np.array_equal(self.values, other.values, equal_nan=True)
 
     @property

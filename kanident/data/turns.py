@@ -42,7 +42,7 @@ def _turn(values: Floats) -> float | None:
         changes = np.diff(values)
         wraps = np.flatnonzero(np.abs(changes) > turn / 2)
         changes[wraps] -= turn * np.sign(changes[wraps])
-        beside = changes[np.clip(wraps[:, None] + [-1, 1], 0, len(changes) - 1)].mean(axis=1)
+        beside = changes[np.clip(np.c_[wraps - 1, wraps + 1], 0, len(changes) - 1)].mean(axis=1)
         # A signal that jumps from a standstill by nearly a turn has made a step.
         usual = np.abs(np.delete(changes, wraps)).max(initial=0)
         smooth = np.abs(changes[wraps] - beside) <= min(SMOOTH_SHARE * turn, 2 * usual)

@@ -6,13 +6,10 @@ shape is stacked, whichever job it comes from; a job that runs alone is a batch 
 
 from collections import defaultdict
 from collections.abc import Generator, Hashable, Iterator, Sequence
-from typing import Protocol, Self, TypeVar, cast
-
-T = TypeVar("T")
-Answer = TypeVar("Answer", covariant=True)
+from typing import Any, Protocol, Self, cast
 
 
-class Work(Protocol[Answer]):
+class Work[Answer](Protocol):
     def shape(self, device: str) -> Hashable:
         """Equal for work that is worth stacking."""
 
@@ -20,20 +17,20 @@ class Work(Protocol[Answer]):
     def run(cls, batch: Sequence[Self], device: str) -> Sequence[Answer]: ...
 
 
-Procedure = Generator[Sequence[Work[object]], Sequence[object], T]
+type Procedure[T] = Generator[Sequence[Work[Any]], Sequence[object], T]
 
 
-def perform(works: Sequence[Work[T]]) -> Procedure[Sequence[T]]:
+def perform[T](works: Sequence[Work[T]]) -> Procedure[Sequence[T]]:
     """The one place where a procedure yields: `answers = yield from perform(works)` keeps the answers' type."""
     answers = yield works
     return cast(Sequence[T], answers)
 
 
-def run_together(procedures: Sequence[Procedure[T]], device: str) -> Iterator[tuple[int, T | Exception]]:
+def run_together[T](procedures: Sequence[Procedure[T]], device: str) -> Iterator[tuple[int, T | Exception]]:
     """Yields each procedure's position and its outcome, as it ends."""
     answers: dict[int, Sequence[object]] = dict.fromkeys(range(len(procedures)), ())
     while answers:
-        waiting: dict[int, Sequence[Work[object]]] = {}
+        waiting: dict[int, Sequence[Work[Any]]] = {}
         for position, answer in answers.items():
             try:
                 waiting[position] = _resume(procedures[position], answer)
@@ -45,7 +42,7 @@ def run_together(procedures: Sequence[Procedure[T]], device: str) -> Iterator[tu
         answers = {position: [done[id(work)] for work in asked] for position, asked in waiting.items()}
 
 
-def _resume(procedure: Procedure[T], answers: Sequence[object]) -> Sequence[Work[object]]:
+def _resume[T](procedure: Procedure[T], answers: Sequence[object]) -> Sequence[Work[Any]]:
     """Runs it up to its next request. Work that failed raises its error inside the procedure."""
     for answer in answers:
         if isinstance(answer, Exception):
@@ -53,14 +50,14 @@ def _resume(procedure: Procedure[T], answers: Sequence[object]) -> Sequence[Work
     return procedure.send(answers) if answers else next(procedure)
 
 
-def _run_all(works: Sequence[Work[object]], device: str) -> dict[int, object]:
-    batches: dict[Hashable, list[Work[object]]] = defaultdict(list)
+def _run_all(works: Sequence[Work[Any]], device: str) -> dict[int, object]:
+    batches: dict[Hashable, list[Work[Any]]] = defaultdict(list)
     for work in works:
         batches[work.shape(device)].append(work)
     return {id(w): answer for batch in batches.values() for w, answer in zip(batch, _run(batch, device), strict=True)}
 
 
-def _run(batch: Sequence[Work[object]], device: str) -> Sequence[object]:
+def _run(batch: Sequence[Work[Any]], device: str) -> Sequence[object]:
     """A batch that fails, as when it does not fit in memory, is halved until the fault is one member's alone."""
     try:
         return type(batch[0]).run(batch, device)

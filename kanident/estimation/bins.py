@@ -89,7 +89,7 @@ class Layout:
         """Whether the search sees less than the record shows."""
         return min(self.needed, len(self.time)) > MOST_SEARCH_BINS
 
-    def resolving(self, poles: Sequence[Sequence[complex]], delays: Sequence[float], at_rest: bool) -> "Layout":
+    def resolving(self, poles: Sequence[Sequence[complex]], delays: Sequence[float], at_rest: bool) -> Layout:
         """With enough bins for each oscillation, for as long as it rings. Each input has its poles and its delay."""
         breaks = _breaks(self.scaled, self.time, delays)
         if not any(pole.imag for path in poles for pole in path):

@@ -121,7 +121,7 @@ class Disturbance:
         """Restricted, and at the best parameters. `rows` are a fit's `linearised`."""
         return whitening.restricted_deviance(self.shape, observations.geometry, rows, observations.least_variance)
 
-    def tuned(self, observations: Observations, rows: Floats) -> tuple["Disturbance", float]:
+    def tuned(self, observations: Observations, rows: Floats) -> tuple[Disturbance, float]:
         """With its likeliest parameters, and its share of the criterion there."""
         free = np.array(
             [k < process.fitted for process in (self.fast, self.slow, self.misfit) for k in range(len(process[0]))]

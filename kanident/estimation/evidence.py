@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
@@ -16,7 +15,7 @@ from kanident.estimation.inputs import Moves
 from kanident.estimation.noise import EXACT, REJECT, whiteness
 from kanident.estimation.observations import Observations, observe, unanchored
 from kanident.estimation.scaling import ScaledExperiment
-from kanident.estimation.structure import S, Structure
+from kanident.estimation.structure import Structure
 from kanident.schema.arrays import Floats, Indices, Mask
 
 # So many points resolve any ringing that a few thousand bins can fit.
@@ -28,7 +27,7 @@ SAMPLED_ROWS = 4000
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence(Generic[S]):
+class Evidence[S: Structure]:
     scaled: ScaledExperiment
     anchor: S
     inputs: tuple[Moves, ...]  # as logged, if a measured input's small moves reach the plant, or else simplified
@@ -110,7 +109,7 @@ class Evidence(Generic[S]):
         return [float(np.pi * lines[line]) for line in found]
 
 
-def examine(scaled: ScaledExperiment, fitted: Fitted[S]) -> Evidence[S]:
+def examine[S: Structure](scaled: ScaledExperiment, fitted: Fitted[S]) -> Evidence[S]:
     anchor = fitted.structure
     inputs = tuple(source.simple for source in scaled.inputs)
     simulated = anchor.simulate(scaled.time, inputs)
@@ -140,7 +139,7 @@ def examine(scaled: ScaledExperiment, fitted: Fitted[S]) -> Evidence[S]:
     return Evidence(scaled, anchor, inputs, levels, simulated, residual, wild & ~unknown & ~scaled.frozen, used)
 
 
-def _levels(scaled: ScaledExperiment, fitted: Fitted[S]) -> Floats:
+def _levels[S: Structure](scaled: ScaledExperiment, fitted: Fitted[S]) -> Floats:
     """For each run, where the disturbance stood when a test from rest began, or else its mean."""
     observations = fitted.observations
     levels = np.zeros(len(scaled.cuts) + 1)

@@ -8,7 +8,7 @@ import contextlib
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -18,7 +18,7 @@ from kanident.estimation import whitening
 from kanident.estimation.bins import FEWEST_BINS
 from kanident.estimation.disturbance import Disturbance
 from kanident.estimation.observations import Observations
-from kanident.estimation.structure import Parameters, Prediction, S
+from kanident.estimation.structure import Parameters, Prediction, Structure
 from kanident.schema.arrays import Floats
 
 # A gain in deviance that changes no choice.
@@ -41,7 +41,7 @@ CLUSTERS = 16  # parts of a record, each long enough that its errors are its own
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted(Generic[S]):
+class Fitted[S: Structure]:
     """A structure and a disturbance, with all that the bins say of them."""
 
     structure: S
@@ -127,7 +127,7 @@ def whitening_filter(disturbance: Disturbance, observations: Observations) -> tu
     return observations.filters[disturbance]
 
 
-def fit(
+def fit[S: Structure](
     start: S, disturbance: Disturbance, observations: Observations, rival: float = math.inf, settled: float = SETTLED
 ) -> Fitted[S]:
     """`rival` is the criterion to beat. A fit that cannot be computed has an infinite one.

@@ -32,10 +32,10 @@ class Moves:
     # The times between runs. At each, one move takes the signal back to 0, and the plant forgets all before it.
     cuts: Floats = field(default_factory=lambda: np.zeros(0))
     # Where these are means: the moves that they were taken of, and the times that they were taken for.
-    means_of: "tuple[Moves, Floats] | None" = field(default=None, repr=False)
+    means_of: tuple[Moves, Floats] | None = field(default=None, repr=False)
 
     @classmethod
-    def joined(cls, runs: list["Moves"], cuts: Floats) -> "Moves":
+    def joined(cls, runs: list[Moves], cuts: Floats) -> Moves:
         closed = [
             cls(np.append(run.times, cut), np.append(run.sizes, -run.sizes.sum()))
             for run, cut in zip(runs, cuts, strict=False)
@@ -44,7 +44,7 @@ class Moves:
         parts = [*closed, runs[-1]]
         return cls(np.concatenate([p.times for p in parts]), np.concatenate([p.sizes for p in parts]), cuts)
 
-    def runs(self, time: Floats) -> Iterator[tuple[slice, "Moves"]]:
+    def runs(self, time: Floats) -> Iterator[tuple[slice, Moves]]:
         """Each run's part of these increasing times, and its own moves."""
         if not len(self.cuts):
             yield slice(0, len(time)), self
@@ -65,7 +65,7 @@ class Moves:
         """The sum of the moves at each of `count` even times across the record."""
         return np.asarray(np.bincount((self.times.clip(0, 1) * (count - 1)).astype(int), self.sizes, count), float)
 
-    def seen_at(self, time: Floats) -> "Moves":
+    def seen_at(self, time: Floats) -> Moves:
         """Where there are far more moves than these times can show, the mean level between each two. A long gap
         between them is cut up too: finely just before its end, which the plant still remembers, and coarsely before."""
         if len(self.cuts):
@@ -87,7 +87,7 @@ class Moves:
         means = np.diff(np.interp(starts, corners, integral)) / np.diff(starts)
         return Moves(starts[:-1], np.diff(means, prepend=0), means_of=source)
 
-    def interpolated(self, period: float) -> "Moves":
+    def interpolated(self, period: float) -> Moves:
         """As if each move had been made evenly over the `period` before it."""
         runs = [Moves(*ramped(run.times, run.sizes, period)) for _, run in self.runs(self.cuts)]
         return Moves.joined(runs, self.cuts) if len(self.cuts) else runs[0]

@@ -118,4 +118,4 @@ def _choose(better: Tensor, new: tuple[Tensor, Point], old: tuple[Tensor, Point]
         return new if better else old
     row = better.unsqueeze(1)
     masks = (better, row, row.unsqueeze(2), row)
-    return new[0].where(row, old[0]), Point(*map(torch.where, masks, new[1], old[1]))
+    return new[0].where(row, old[0]), Point(*map(torch.where, masks, new[1], old[1], strict=True))

@@ -7,7 +7,6 @@ disturbance that is too faint to be chosen and too large to be ignored, such as 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Generic
 
 import numpy as np
 from numba import njit
@@ -17,7 +16,7 @@ from kanident.estimation import whitening
 from kanident.estimation.disturbance import Disturbance, drift, walk
 from kanident.estimation.fitting import Fitted, whitening_filter
 from kanident.estimation.selection import FEWEST_DISTURBED_BINS
-from kanident.estimation.structure import S
+from kanident.estimation.structure import Structure
 from kanident.schema.arrays import Floats
 
 # A parameter must be well proven to be reported, but need only be possible to widen an interval.
@@ -36,7 +35,7 @@ HIDDEN_BY_FLOOR = 1.25
 
 
 @dataclass(frozen=True)
-class Allowed(Generic[S]):
+class Allowed[S: Structure]:
     """The parameters and then the coefficients of `fitted` lie at its own + shift + root @ standard normal."""
 
     fitted: Fitted[S]
@@ -45,7 +44,7 @@ class Allowed(Generic[S]):
     root: Floats
 
 
-def allowed(fits: list[Fitted[S]]) -> list[Allowed[S]]:
+def allowed[S: Structure](fits: list[Fitted[S]]) -> list[Allowed[S]]:
     """`fits` has the best first, and so has the answer."""
     best = fits[0]
     options = [
@@ -63,13 +62,13 @@ def allowed(fits: list[Fitted[S]]) -> list[Allowed[S]]:
     return [_linearised(*options[k][1:], weights[k] / total) for k in [0, *likely]]
 
 
-def _restricted(fitted: Fitted[S], disturbance: Disturbance) -> float:
+def _restricted[S: Structure](fitted: Fitted[S], disturbance: Disturbance) -> float:
     """Once there is any disturbance, a richer one is no surprise, and costs no more."""
     price = disturbance.price if fitted.disturbance.white else min(disturbance.price, fitted.disturbance.price)
     return disturbance.deviances(fitted.observations, fitted.linearised)[0] + price
 
 
-def _faint(best: Fitted[S]) -> Iterator[Disturbance]:
+def _faint[S: Structure](best: Fitted[S]) -> Iterator[Disturbance]:
     own = best.disturbance
     if own.fast.fitted > 1:  # a walk often looks as if it came back
         rough = walk(math.exp(own.fast.logarithms[0]) * max(whitening.REFERENCE_TIME / own.memory, 1))
@@ -84,7 +83,7 @@ def _faint(best: Fitted[S]) -> Iterator[Disturbance]:
             yield Disturbance(walk(change))
 
 
-def _linearised(fitted: Fitted[S], disturbance: Disturbance, weight: float) -> Allowed[S]:
+def _linearised[S: Structure](fitted: Fitted[S], disturbance: Disturbance, weight: float) -> Allowed[S]:
     table, _ = whitening_filter(disturbance, fitted.observations)
     rows = whitening.whiten(table, np.nan_to_num(fitted.linearised, posinf=0, neginf=0))
     if absolute := fitted.prediction.absolute:
@@ -106,7 +105,7 @@ def _linearised(fitted: Fitted[S], disturbance: Disturbance, weight: float) -> A
     return Allowed(fitted, weight, fitted.prior * shift, fitted.prior[:, None] * root)
 
 
-def band(model: Allowed[S]) -> Floats:
+def band[S: Structure](model: Allowed[S]) -> Floats:
     """Half the 95 % band of its simulated output, at the bins."""
     fitted = model.fitted
     slopes = fitted.linearised[:-1] / fitted.prior[:, None]

@@ -27,7 +27,7 @@ def prepare(experiment: Experiment, output: Output, loop: Loop | None, seed: int
         longest = scale(runs[k], runs[k].outputs[position], seed)
         return replace(longest, rows=longest.rows + starts[k], clock=experiment.time)
     pieces = []
-    for rows in loop.pieces if loop and loop.pieces else map(slice, starts[:-1], starts[1:]):
+    for rows in loop.pieces if loop and loop.pieces else map(slice, starts[:-1], starts[1:], strict=True):
         k = int(np.searchsorted(starts, rows.start, side="right")) - 1
         piece = _part(runs[k], runs[k].outputs[position], slice(rows.start - starts[k], rows.stop - starts[k]))
         moving = replace(piece, inputs=tuple(source for source in piece.inputs if len(source.times)))

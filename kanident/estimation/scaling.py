@@ -40,7 +40,7 @@ class ScaledExperiment:
     level: float  # output = level + height * value, in the first run
     height: float
     imperfection: float = 0.0  # the error that a model is granted in each bin, however many rows it has
-    runs: tuple["ScaledExperiment", ...] = ()  # where there are several, each in its own scale
+    runs: tuple[ScaledExperiment, ...] = ()  # where there are several, each in its own scale
     loop: Loop | None = None
     unobserved_load: bool = False  # whether a loop's load is left to the disturbance, since no observer follows it
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -20,10 +20,10 @@ from kanident.estimation.fitting import Fitted, fit
 from kanident.estimation.noise import EXACT, REJECT, whiteness
 from kanident.estimation.observations import Observations, unanchored
 from kanident.estimation.scaling import ScaledExperiment
-from kanident.estimation.structure import S
+from kanident.estimation.structure import Structure
 from kanident.schema.errors import IdentificationError
 
-Neighbours = Callable[[Fitted[S], Evidence[S]], Iterable[S]]
+type Neighbours[S: Structure] = Callable[[Fitted[S], Evidence[S]], Iterable[S]]
 
 # No real plant is linear to better than about this share of its output's range. Without that floor, the likelihood
 # spends poles on a valve's curve or a sensor's rounding, and trusts the result to as many digits as there are rows.
@@ -68,7 +68,7 @@ FEWEST_DISTURBED_BINS = 30
 
 
 @dataclass(frozen=True)
-class Selection(Generic[S]):
+class Selection[S: Structure]:
     fits: list[Fitted[S]]  # the best of each form, best first, all on the same bins
     evidence: Evidence[S]  # of the best
     layout: Layout
@@ -87,7 +87,7 @@ class Selection(Generic[S]):
         return fit(self.best.structure, self.best.disturbance, observations)
 
 
-def select(
+def select[S: Structure](
     scaled: ScaledExperiment,
     layout: Layout,
     starts: list[S],
@@ -110,7 +110,7 @@ def select(
     return search.finish()
 
 
-def select_disturbed(
+def select_disturbed[S: Structure](
     scaled: ScaledExperiment, layout: Layout, starts: list[S], neighbours: Neighbours[S]
 ) -> Selection[S]:
     """From starts that are close already, and known to leave a misfit. Under white noise they would only grow."""
@@ -131,14 +131,14 @@ def advantage(fitted: Fitted[Any], rival: Fitted[Any]) -> float:
     return other.criterion - fitted.criterion
 
 
-class _Search(Generic[S]):
+class _Search[S: Structure]:
     def __init__(
         self,
         scaled: ScaledExperiment,
         layout: Layout,
         starts: list[S],
         neighbours: Neighbours[S],
-        earlier: "_Search[S] | None" = None,
+        earlier: _Search[S] | None = None,
     ):
         """An `earlier` search hands on its leaders, the bins that show their modes, and whether the inputs act."""
         self._responds = earlier is not None and earlier.responds
@@ -398,7 +398,7 @@ class _Search(Generic[S]):
             self._observations, self._fits = before
 
 
-def _spread_out(by_size: dict[int, Fitted[S]]) -> dict[int, Fitted[S]]:
+def _spread_out[S: Structure](by_size: dict[int, Fitted[S]]) -> dict[int, Fitted[S]]:
     """A few, from the smallest to the largest, of those that beat every smaller one."""
     sizes: list[int] = []
     for size in sorted(by_size):
@@ -408,7 +408,7 @@ def _spread_out(by_size: dict[int, Fitted[S]]) -> dict[int, Fitted[S]]:
     return {sizes[k]: by_size[sizes[k]] for k in places}
 
 
-def _runs_wild(fitted: Fitted[S], evidence: Evidence[S]) -> bool:
+def _runs_wild[S: Structure](fitted: Fitted[S], evidence: Evidence[S]) -> bool:
     """Whether it fits the bins and not the rows between them."""
     in_bins = float(np.std(fitted.residual)) + evidence.scaled.noise
     return not np.std(evidence.residual[evidence.used]) < max(WILD_FACTOR * in_bins, WILD_ERROR)

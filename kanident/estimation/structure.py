@@ -1,7 +1,7 @@
 """What the estimator needs of a kind of model."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -77,6 +77,3 @@ class Structure(Protocol):
 
     def unknowable(self) -> float:
         """The time until which the output answers moves from before the log began."""
-
-
-S = TypeVar("S", bound=Structure)

@@ -104,12 +104,12 @@ class Kan:
     layers: tuple[Layer, ...]
 
     @staticmethod
-    def create(width: Width, grid: int, order: int, seed: int) -> "Kan":
+    def create(width: Width, grid: int, order: int, seed: int) -> Kan:
         """One random network on the CPU, for inputs in [-1, 1]."""
         return _initial(width, grid, order, seed)
 
     @staticmethod
-    def stack(networks: Sequence["Kan"], device: str) -> "Kan":
+    def stack(networks: Sequence[Kan], device: str) -> Kan:
         def joined(layers: tuple[Layer, ...]) -> Layer:
             parts = zip(*((layer.knots, layer.weights, layer.mask) for layer in layers), strict=True)
             knots, weights, mask = (torch.cat(part).to(device) for part in parts)
@@ -125,7 +125,7 @@ class Kan:
     def parameters(self) -> Tensor:
         return torch.cat([layer.weights.flatten(1) for layer in self.layers], 1)
 
-    def with_parameters(self, parameters: Tensor) -> "Kan":
+    def with_parameters(self, parameters: Tensor) -> Kan:
         parts = parameters.split_with_sizes([layer.weights.shape[1:].numel() for layer in self.layers], 1)
         return Kan(
             tuple(
@@ -134,7 +134,7 @@ class Kan:
             )
         )
 
-    def select(self, members: Tensor) -> "Kan":
+    def select(self, members: Tensor) -> Kan:
         return Kan(tuple(Layer(a.knots[members], a.weights[members], a.mask[members], a.sums) for a in self.layers))
 
     def forward(self, x: Tensor, first: Features | None = None) -> list[Activity]:
@@ -148,12 +148,12 @@ class Kan:
     def __call__(self, x: Tensor) -> Tensor:
         return self.forward(x)[-1].output[:, 0]
 
-    def placed(self, x: Tensor) -> "Kan":
+    def placed(self, x: Tensor) -> Kan:
         """A new network, with its first layer's knots at the samples x. Its random curves are not worth keeping."""
         first, *hidden = self.layers
         return Kan((replace(first, knots=splines.quantile_knots(x, first.grid, first.order)), *hidden))
 
-    def regrid(self, x: Tensor, grid: int, hidden_grid: int | None = None) -> "Kan":
+    def regrid(self, x: Tensor, grid: int, hidden_grid: int | None = None) -> Kan:
         """Grid extension. The inputs are known, so their knots follow the samples x. Hidden nodes move as they
         train and a spline falls to zero outside its grid, so theirs keep their wide range."""
         first, *hidden = self.layers

@@ -31,7 +31,7 @@ class Samples:
     target: Tensor  # (batch, rows)
     operator: Tensor  # (batch, rows, points)
 
-    def select(self, members: Tensor) -> "Samples":
+    def select(self, members: Tensor) -> Samples:
         return Samples(self.x[members], self.target[members], self.operator[members])
 
     def observe(self, curves: Tensor) -> Tensor:

@@ -66,7 +66,7 @@ class OutputEstimate:
     curves: list[StepCurve]
     linear: LinearEstimate
     seconds: tuple[float, float]  # of the search, and of the reduction and the intervals
-    without_blocks: "OutputEstimate | None" = None  # where `linear` has any
+    without_blocks: OutputEstimate | None = None  # where `linear` has any
 
     @cached_property
     def inspection(self) -> Inspection:
@@ -166,7 +166,7 @@ class OutputEstimate:
             return np.flatnonzero(evidence.used)
         counts = max(DRAWN_ROWS // 2, min(len(self.linear.best.residual) // 3, 3000)), DRAWN_ROWS // 2
         signals = (np.where(evidence.used, values, np.nan) for values in (scaled.values, evidence.residual))
-        return np.union1d(*map(thin, signals, counts))
+        return np.union1d(*map(thin, signals, counts, strict=True))
 
     def _split(self) -> tuple[Mask, Mask]:
         used = self.linear.evidence.used

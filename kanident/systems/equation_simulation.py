@@ -48,7 +48,7 @@ class Driven:
     levels: Floats
 
     @classmethod
-    def by_rows(cls, equation: Equation, time: Floats, input: Floats, before: float) -> "Driven":
+    def by_rows(cls, equation: Equation, time: Floats, input: Floats, before: float) -> Driven:
         moved = np.diff(input, prepend=before) != 0
         return cls(equation, time[moved], np.append(before, input[moved]))
 

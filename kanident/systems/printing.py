@@ -43,7 +43,7 @@ def polynomial(coefficients: Sequence[float], notation: Notation) -> str:
     return signed_sum(term(c, len(coefficients) - 1 - k) for k, c in enumerate(coefficients) if c)
 
 
-def transfer_function(plant: "Plant") -> TransferFunction:
+def transfer_function(plant: Plant) -> TransferFunction:
     above, below = (polynomial(p, TEXT) for p in (plant.numerator, plant.denominator))
     text = f"({above})/({below})" if len(plant.numerator) > 1 else f"{above}/({below})"
     above, below = (polynomial(p, LATEX) for p in (plant.numerator, plant.denominator))

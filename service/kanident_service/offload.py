@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar, TypeVarTuple
 
 import anyio
 
@@ -11,9 +10,6 @@ from kanident.data.limits import MAX_READER_SECONDS
 from kanident.data.processes import ChildLostError, Processes
 from kanident.schema.errors import RecordError
 from kanident_service.shares import Shares
-
-Arguments = TypeVarTuple("Arguments")
-Answer = TypeVar("Answer")
 
 RENDERING_SECONDS = 120  # the largest report takes a few
 
@@ -24,7 +20,7 @@ _ONE_AT_A_TIME = Shares(total=1, each=1)
 _UNLIMITED = anyio.CapacityLimiter(math.inf)  # the callers' shares already limit the processes
 
 
-async def in_reader(work: Callable[[*Arguments], Answer], *arguments: *Arguments) -> Answer:
+async def in_reader[*Arguments, Answer](work: Callable[[*Arguments], Answer], *arguments: *Arguments) -> Answer:
     try:
         return await _wait_for(partial(_readers.call, MAX_READER_SECONDS, work, *arguments))
     except ChildLostError:
@@ -34,10 +30,12 @@ async def in_reader(work: Callable[[*Arguments], Answer], *arguments: *Arguments
         ) from None
 
 
-async def in_renderer(owner: str, work: Callable[[*Arguments], Answer], *arguments: *Arguments) -> Answer:
+async def in_renderer[*Arguments, Answer](
+    owner: str, work: Callable[[*Arguments], Answer], *arguments: *Arguments
+) -> Answer:
     async with _ONE_AT_A_TIME.of(owner):
         return await _wait_for(partial(_renderers.call, RENDERING_SECONDS, work, *arguments))
 
 
-async def _wait_for(call: Callable[[], Answer]) -> Answer:
+async def _wait_for[Answer](call: Callable[[], Answer]) -> Answer:
     return await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=_UNLIMITED)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile, SpooledTemporaryFile
-from typing import IO, Annotated, Any, TypeVar, cast
+from typing import IO, Annotated, Any, cast
 
 from anyio import to_thread
 from fastapi import Depends, Request
@@ -30,8 +30,6 @@ _REPEATABLE = ("input_column", "output_column", "compare")
 _LARGE = Shares(total=3, each=2)
 _PACKED = Shares(total=3, each=2)
 _SMALL_TEXT = Shares(total=8, each=4)
-
-Answer = TypeVar("Answer")
 
 
 def _fields(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
@@ -79,7 +77,7 @@ class Body:
     async def read(self, defaults: Mapping[str, Any] | None = None) -> Upload:
         return await self.work_on(reading.read, {**(defaults or {}), **self.fields})
 
-    async def work_on(self, work: Callable[..., Answer], *arguments: Any) -> Answer:
+    async def work_on[Answer](self, work: Callable[..., Answer], *arguments: Any) -> Answer:
         """Calls `work` with the files as sources, and then the arguments, wherever that is safe. A long file holds the
         GIL and much memory, and a short one that is packed may be long."""
         if self.size > SMALL_BYTES:

@@ -1,5 +1,6 @@
 """The client against a real service, and the same calls in process."""
 
+import inspect
 import io
 import subprocess
 import sys
@@ -213,6 +214,22 @@ def test_jobs_can_be_managed(server_url):
 def test_imports_stay_light(code, absent):
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
     assert not absent & set(loaded.split())
+
+
+@pytest.mark.parametrize("owner", [kanident, kanident.Client, kanident.Identified])
+def test_public_signatures_name_nothing_that_is_imported_late(owner):
+    functions = [each for name, each in inspect.getmembers(owner, inspect.isfunction) if not name.startswith("_")]
+    ours = [each for each in functions if each.__module__.startswith("kanident")]
+    assert ours
+    assert all(inspect.signature(each).parameters for each in ours)
+
+
+def test_the_settings_are_listed_only_beside_an_unknown_one():
+    result = kanident.identify(STEP_FILE)
+    with pytest.raises(kanident.OptionError, match=r"^speed: .* The settings are rule"):
+        result.tune(speed=1)
+    with pytest.raises(kanident.OptionError, match=r"^ms: .* 1\.01\.$"):
+        result.tune(ms=0)
 
 
 def test_every_public_name_exists():

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 
 class LoadedJob(NamedTuple):
-    experiment: "Experiment"
-    options: "Options"
+    experiment: Experiment
+    options: Options
     progress: Callable[[str, float], None]  # takes the stage and the share done; what it raises ends the job
 
 
@@ -27,9 +27,7 @@ class Pipeline(Protocol):
     def warm_up(self, device: str) -> None:
         """Loads whatever the first job would otherwise wait for."""
 
-    def identify_many(
-        self, jobs: Sequence[LoadedJob], device: str
-    ) -> Iterator[tuple[int, "Identification | Exception"]]:
+    def identify_many(self, jobs: Sequence[LoadedJob], device: str) -> Iterator[tuple[int, Identification | Exception]]:
         """Yields each job's position and outcome as it ends. An error that is raised belongs to the whole batch."""
 
 
@@ -44,9 +42,7 @@ class LibraryPipeline:
 
         warm_up(device)
 
-    def identify_many(
-        self, jobs: Sequence[LoadedJob], device: str
-    ) -> Iterator[tuple[int, "Identification | Exception"]]:
+    def identify_many(self, jobs: Sequence[LoadedJob], device: str) -> Iterator[tuple[int, Identification | Exception]]:
         from kanident.pipeline import Assignment, identify_many
 
         return identify_many([Assignment(job.experiment, job.options, job.progress) for job in jobs], device=device)

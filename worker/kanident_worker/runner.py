@@ -103,7 +103,7 @@ class Runner:
                     outcome = next(outcomes)
                 finally:
                     self._interruptible = None
-            except (StopIteration, _Interrupted):
+            except StopIteration, _Interrupted:
                 return
             yield outcome
 

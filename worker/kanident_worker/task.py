@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @cache
-def _runner() -> "Runner":
+def _runner() -> Runner:
     from kanident_worker.runner import Runner  # loads NumPy, so it must follow the limit on threads
 
     return Runner(**current_app.conf.kanident_runner)

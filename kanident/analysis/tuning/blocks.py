@@ -109,7 +109,7 @@ def _scaled(result: Result, path: Model, point: OperatingPoint | None) -> Model:
     reading = sensor(result, path.output)
     delay = 0.0
     if point is None:
-        factor = slopes(valve).max() * slopes(reading).max()
+        factor = float(slopes(valve).max() * slopes(reading).max())
         delay = sum(_delay(block) for block in actuators(result, path) if block.kind == "rate_limit")
     else:
         inner = inverse(reading, np.full(1, point.outputs[path.output]))[0]

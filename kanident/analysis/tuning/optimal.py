@@ -141,7 +141,7 @@ class Problem:
     def strength(self, settings: Floats) -> Floats:
         return np.asarray(settings[..., 0] - settings[..., 1] * self.free[1])
 
-    def judge(self, settings: Floats, stride: int = 1) -> "Judged":
+    def judge(self, settings: Floats, stride: int = 1) -> Judged:
         at = slice(None, None, stride)
         kp, ki, kd, lag = self.gains(settings)
         derivative = self._derivative[at]
@@ -234,12 +234,12 @@ class Optimum:
     def strength(self) -> float:
         return float(self.problem.strength(self.settings))
 
-    def refined(self) -> "Optimum":
+    def refined(self) -> Optimum:
         """For where a sharp peak has slipped between the frequencies."""
         finer = replace(self.problem, density=FINER * self.problem.density)
         return Optimum(finer, self.goal, _search(finer, self.settings, self.goal))
 
-    def variants(self) -> list["Optimum"]:
+    def variants(self) -> list[Optimum]:
         """This and its neighbours, among which the absolute error after a load step decides."""
         found = [self]
         if self.problem.free[1] and self.problem.judge(self.settings[None]).ringing.max() > MAX_RINGING - GRID_ERROR:
@@ -247,7 +247,7 @@ class Optimum:
             found.append(Optimum(free, self.goal, _search(free, self.settings, self.goal)))
         return found + [each._damped() for each in found if self.problem.controller == "pi"]
 
-    def _damped(self) -> "Optimum":
+    def _damped(self) -> Optimum:
         """ki is flat at its peak, so a little of it buys much more kp."""
         goal = replace(self.goal, floor=self.strength + log(1 - SPARE_INTEGRAL))
         return Optimum(self.problem, goal, _search(self.problem, self.settings, goal))

@@ -19,7 +19,7 @@ class Pid:
     sample_time: float = 0.0  # 0 is continuous
 
     @staticmethod
-    def ideal(kp: float, ti: float | None, td: float, filter_time: float = 0.0, sample_time: float = 0.0) -> "Pid":
+    def ideal(kp: float, ti: float | None, td: float, filter_time: float = 0.0, sample_time: float = 0.0) -> Pid:
         return Pid(kp, kp / ti if ti else 0.0, kp * td + 0.0, filter_time if td else 0.0, sample_time)
 
     @property

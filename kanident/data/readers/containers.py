@@ -119,7 +119,7 @@ def parse_json(content: bytes) -> Any:
         return orjson.loads(orjson.dumps(documents if len(documents) > 1 else documents[0]))
     except json.JSONDecodeError as error:
         fault = f"{error.msg} at line {error.lineno}, column {error.colno}"
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         fault = "it holds a number or text that JSON cannot, or is nested too deeply"
     raise RecordError(f"The JSON is damaged: {fault}. Save it and send it again.")
 

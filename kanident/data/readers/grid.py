@@ -83,7 +83,7 @@ class Grid:
         return pa.chunked_array(parts, pa.string())
 
     def _runs_across(self) -> bool:
-        return 0 < len(self) < MIN_ROWS and self.widths().max() >= 3 * MIN_ROWS
+        return 0 < len(self) < MIN_ROWS and int(self.widths().max()) >= 3 * MIN_ROWS
 
     def _transposed(self) -> pa.ChunkedArray:
         width = int(self.widths().max())

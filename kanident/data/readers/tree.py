@@ -156,7 +156,7 @@ def read_samples(header: str, samples: Any) -> Column:
         return moments_column(header, samples)
     try:
         values = np.array(samples, dtype=float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         values = np.empty(())
     if values.ndim == 1:
         return named_column(0, header, readings(values))

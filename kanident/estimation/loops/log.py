@@ -37,7 +37,7 @@ class LoopLog:
     run_starts: Indices  # the first row of each
 
     @classmethod
-    def of(cls, experiment: Experiment, j: int, output: Output) -> "LoopLog":
+    def of(cls, experiment: Experiment, j: int, output: Output) -> LoopLog:
         logged = j == 0 and output is experiment.outputs[0]
         set_point = experiment.set_point if logged else None
         return cls(

@@ -64,7 +64,7 @@ class Link(NamedTuple):
     def limits(self, interval: float) -> list[Value]:
         return [*self.shape.values, *(self.front.limits(interval) if self.front else ())]
 
-    def at(self, values: tuple[float, ...]) -> "Link":
+    def at(self, values: tuple[float, ...]) -> Link:
         count = len(self.values)
         return Link(self.place, self.shape, values[:count], self.front and self.front.at(values[count:]))
 
@@ -76,7 +76,7 @@ class Chain(Candidate):
     # The times at which the plant's own output is lowest and highest. The sensor's curve spans what lies between.
     extremes: tuple[float, float] = (0.0, 1.0)
     # The fit that this one was proposed from. Behind a curve, the coefficients start from its plant's output.
-    guide: "Chain | None" = field(default=None, compare=False, repr=False)
+    guide: Chain | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def form(self) -> Any:

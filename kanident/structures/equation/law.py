@@ -45,7 +45,7 @@ class StageRun(NamedTuple):
     """What one stage of the procedure left, and what it took."""
 
     name: StageName
-    law: "Law"
+    law: Law
     losses: Sequence[float]  # the squared error by iteration
     seconds: float
 

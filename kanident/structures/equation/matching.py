@@ -175,7 +175,7 @@ class Linearised:
             found.append(Match(self.predicted(error, change), error, shapes, others + terms))
         return sorted((match for match in found if np.isfinite(match.criterion)), key=lambda match: match.criterion)
 
-    def _metric(self, place: Place, hats: Floats, learned: Floats) -> "_Metric":
+    def _metric(self, place: Place, hats: Floats, learned: Floats) -> _Metric:
         holds = np.array([place.holds(term) for term in self.law.terms])
         free = np.delete(self.jacobian, np.flatnonzero(holds[self.law.places[2]]), 0)
         responses = self.respond(np.column_stack([hats, learned]))
@@ -195,7 +195,7 @@ class _Metric:
     target: Floats
     floor: float
 
-    def beside(self, curve: Floats) -> "_Metric":
+    def beside(self, curve: Floats) -> _Metric:
         """The same, with any multiple of `curve` added for free."""
         direction = curve @ self.matrix
         direction /= np.linalg.norm(direction) or 1.0

@@ -64,7 +64,7 @@ class Candidate:
     # Under feedback: the load that the observer follows, and how far ahead `simulate` predicts.
     wander: Load | None = None
     horizon: float = 0.0
-    state_of: "Candidate | None" = None  # the fuller model whose initial state a reduced one keeps
+    state_of: Candidate | None = None  # the fuller model whose initial state a reduced one keeps
 
     @cached_property
     def form(self) -> tuple[tuple[Orders, ...], bool, bool, bool]:

@@ -59,14 +59,14 @@ class Constraints:
     def inputs(self) -> tuple[ScaledInput, ...]:
         return self.scaled.inputs
 
-    def of_path(self, j: int) -> "Constraints":
+    def of_path(self, j: int) -> Constraints:
         return self._of_paths[j]
 
     @cached_property
-    def _of_paths(self) -> list["Constraints"]:
+    def _of_paths(self) -> list[Constraints]:
         return [self._of_path(j) for j in range(len(self.inputs))]
 
-    def _of_path(self, j: int) -> "Constraints":
+    def _of_path(self, j: int) -> Constraints:
         return Constraints(
             replace(self.scaled, inputs=self.inputs[j : j + 1]),
             self.options,
@@ -74,7 +74,7 @@ class Constraints:
             True,
         )
 
-    def without_orders(self) -> "Constraints | None":
+    def without_orders(self) -> Constraints | None:
         """Without what the user said of the poles, the zeros and the dead time. None if that is nothing. Where the
         step moves to the onset, the dead time only says how to name the wait, and stays."""
         names = ["poles", "zeros", *["delay"] * (set(self.to_onset) == {"never"})]

@@ -12,7 +12,7 @@ from kanident.estimation.fitting import Fitted, fit
 from kanident.estimation.noise import EXACT
 from kanident.estimation.posterior import Allowed, allowed
 from kanident.estimation.selection import RULED_OUT, Selection, select
-from kanident.estimation.structure import S
+from kanident.estimation.structure import Structure
 from kanident.schema.arrays import Floats, Indices
 from kanident.structures.linear.candidates import Candidate
 from kanident.structures.linear.constraints import Constraints
@@ -43,7 +43,9 @@ def symbolize(
     return with_orders_checked(constraints, search)
 
 
-def with_orders_checked(constraints: Constraints, search: Callable[[Constraints], Selection[S]]) -> Selection[S]:
+def with_orders_checked[S: Structure](
+    constraints: Constraints, search: Callable[[Constraints], Selection[S]]
+) -> Selection[S]:
     """The user's orders hold unless the record rules them out. Then they hold only for the reduced model, since gains
     must be safe on the plant as it is."""
     given = search(constraints)

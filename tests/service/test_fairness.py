@@ -2,7 +2,9 @@
 
 import gzip
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.servers import eventually
@@ -46,6 +48,13 @@ def test_a_job_that_made_way_is_run_later(service):
     assert (service.finished(longer)["status"], service.job(longer)["attempts"]) == ("succeeded", 2)
 
 
+def kill_and_await(process):
+    """A process passes for alive with its parent until its last thread has gone."""
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
+        eventually(lambda: process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1)
+
+
 def test_one_keys_stuck_uploads_hold_up_no_other_keys(tmp_path):
     packed = gzip.compress(CSV.encode())
     with Deployment(tmp_path, api_keys="a,b") as service, ThreadPoolExecutor(8) as pool:
@@ -55,8 +64,7 @@ def test_one_keys_stuck_uploads_hold_up_no_other_keys(tmp_path):
 
         eventually(lambda: list(pool.map(post, "aaaa")) and len(service.api.readers()) >= 2)
         for spare in service.api.readers()[2:]:  # from warming up; the other key would be given it, frozen
-            spare.kill()
-        eventually(lambda: len(service.api.readers()) == 2)
+            kill_and_await(spare)
         frozen = service.api.readers()
         for reader in frozen:
             reader.suspend()

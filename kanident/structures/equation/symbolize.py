@@ -7,7 +7,7 @@ from itertools import permutations
 
 from kanident.estimation.evidence import Evidence
 from kanident.estimation.fitting import Fitted
-from kanident.schema.equation import Term
+from kanident.schema.equation import Factor, Term
 from kanident.structures.equation.edges import FRICTION
 from kanident.structures.equation.law import Law, term_form
 from kanident.structures.equation.matching import Linearised, Match, Place
@@ -49,7 +49,8 @@ def symbolize(network: Fitted[Law]) -> Fitted[Law]:
 
 
 def neighbours(fitted: Fitted[Law], _: Evidence[Law]) -> Iterator[Law]:
-    """Without a term, with another shape on an edge or one more multiplication node, and with other timing."""
+    """Without a term, with another shape on an edge or one more multiplication node, of the other order, and with
+    other timing."""
     at = Linearised(fitted)
     law = at.law
     variables = variables_of(law.order)
@@ -66,6 +67,7 @@ def neighbours(fitted: Fitted[Law], _: Evidence[Law]) -> Iterator[Law]:
     found = sorted((match for matches in ranked for match in matches[:2]), key=lambda match: match.criterion)
     chosen = [match for match in found[:MOST_MATCHES] if match.criterion < fitted.criterion + UNLIKELY]
     yield from _of_first_order(law)
+    yield from _of_second_order(law)
     if law.order == 2 and not any(map(is_friction, law.terms)):
         yield at.rubbing()
         yield from _sharpened(law)
@@ -93,6 +95,17 @@ def _of_first_order(law: Law) -> Iterator[Law]:
         delay = (law.delay or 0) + lag if law.constraints.options.delay is None else law.delay
         if law.constraints.options.poles is None:
             yield replace(law, order=1, terms=terms, starts=law.starts[::2], delay=delay)
+
+
+def _of_second_order(law: Law) -> Iterator[Law]:
+    """y' = f, later by a dead time d, becomes y'' = (f - y') / d. A lag within a row would only make it stiff."""
+    scaled = law.constraints.scaled
+    lag = law.delay if law.delay and law.fits_delay else 0.0
+    if law.order == 1 and lag > scaled.period * scaled.span and law.constraints.options.poles is None:
+        terms = [Term(coefficient=term.coefficient / lag, factors=term.factors) for term in law.terms]
+        damping = Term(coefficient=-1 / lag, factors=(Factor(variable="dy", shape="x"),))
+        starts = tuple(value for start in law.starts for value in (start, 0.0))
+        yield replace(law, order=2, terms=(*terms, damping), starts=starts, delay=0.0)
 
 
 def _in_products(law: Law) -> list[Place]:

@@ -15,6 +15,7 @@ from kanident.pipeline import identify
 from kanident.present.plots import job_plots
 from kanident.schema.options import Options
 from kanident.structures.equation import law
+from kanident.structures.equation.search import Search
 from kanident.structures.linear.constraints import Constraints
 from kanident.systems.equation_simulation import simulate_equation
 from tests.equations import edge, term
@@ -62,6 +63,17 @@ def test_the_law_is_found(name, condition, expected):
     assert (equation.order, shapes(equation)) == (record.law.order, set(expected.split()))
     assert equation.delay == pytest.approx(record.law.delay, rel=0.02)
     assert fresh_fit(record, equation.order, equation.rhs, equation.delay) > 99
+
+
+@pytest.mark.parametrize("name", ["dead_zone", "duffing", "pendulum"])
+def test_the_walk_finds_the_second_order_where_only_networks_of_the_first_are_left(name, monkeypatch):
+    first = Search._first.func
+    monkeypatch.setattr(Search, "_first", property(lambda search: [f for f in first(search) if f.structure.order == 1]))
+    record = nonlinear_record(name, "steps", seed=3)
+    found = identified(record.t, record.y, record.u)
+    assert found.result.equation.order == 2
+    assert found.result.equation.fit_percent > 97
+    assert "edges" in job_plots(found.result, found.traces)
 
 
 def test_a_plant_that_settles_within_a_row_gets_its_static_curve():

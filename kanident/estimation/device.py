@@ -11,7 +11,7 @@ from torch import Tensor
 from kanident.schema.errors import OptionError
 
 # A network of so many weights trains for seconds on a core, in dense algebra, which repays starting CUDA. A usual one
-# takes a few milliseconds, which is less than its kernels take to launch, and a third of its job.
+# takes a few milliseconds, which is less than its kernels take to launch, and a fifth of its job.
 GPU_WEIGHTS = 5000
 
 

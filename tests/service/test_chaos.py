@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import threading
 import time
 from collections import Counter
@@ -48,11 +49,16 @@ class Load:
                 if (job := self.service.job(job_id)).get("done"):
                     self.first_seen[job_id] = job
 
+    def succeeded(self):
+        """By the service's count, as `first_seen` may be far behind. It has none while its store is down."""
+        count = re.search(r'kanident_jobs{status="succeeded"} (\d+)', self.service.http.get("/metrics").text)
+        return int(count[1]) if count else 0
+
     def wait_for_progress(self):
         """Until jobs that were not done before are, and the backlog is full again."""
-        goal = len(self.first_seen) + 20
+        goal = eventually(self.succeeded) + 20
         eventually(
-            lambda: len(self.first_seen) >= goal and len(self.accepted) - len(self.first_seen) >= BACKLOG,
+            lambda: len(self.accepted) - len(self.first_seen) >= BACKLOG and self.succeeded() >= goal,
             explain=lambda: self.service.worker.log[-4000:],
         )
 
@@ -81,22 +87,20 @@ def test_no_job_is_lost_or_finished_twice(deploy):
             for blow in blows:
                 load.wait_for_progress()
                 blow()
-            for _ in range(10):  # every blow may have fallen between two jobs
-                load.wait_for_progress()
-                if "lost its worker" in service.api.log:
-                    break
-                kill_pool(service)
+            load.wait_for_progress()
+            struck = service.running(work(3))  # every other blow may have fallen between two jobs
+            kill_pool(service)
         finally:
             load.stopping.set()
             feeder.result()
 
-    jobs = {job_id: service.finished(job_id) for job_id in load.accepted}
+    jobs = {job_id: service.finished(job_id) for job_id in [*load.accepted, struck]}
     assert {job["status"] for job in jobs.values()} == {"succeeded"}
-    assert any(job["attempts"] > 1 for job in jobs.values()), "no blow hit a running job"
+    assert jobs[struck]["attempts"] == 2
     assert {job_id: jobs[job_id] for job_id in load.first_seen} == load.first_seen  # each run has its own nonce
     finishes = Counter(line["job_id"] for line in log_lines(service.worker) if line["message"] == "Job succeeded")
     assert set(finishes.values()) == {1}
-    assert f'kanident_jobs{{status="succeeded"}} {len(load.accepted)}.0' in service.http.get("/metrics").text
+    assert load.succeeded() == len(jobs)
 
 
 def test_a_job_of_the_real_pipeline_survives_the_death_of_its_process(tmp_path):

@@ -62,9 +62,9 @@ def test_one_keys_stuck_uploads_hold_up_no_other_keys(tmp_path):
         def post(key):
             return service.http.post("/v1/jobs", content=packed, headers=WAIT | {"Authorization": f"Bearer {key}"})
 
-        eventually(lambda: list(pool.map(post, "aaaa")) and len(service.api.readers()) >= 2)
-        for spare in service.api.readers()[2:]:  # from warming up; the other key would be given it, frozen
-            kill_and_await(spare)
+        [warming_up] = eventually(service.api.readers)
+        kill_and_await(warming_up)  # so that the only readers are the two that one key may use, and both are idle
+        eventually(lambda: list(pool.map(post, "aaaa")) and len(service.api.readers()) == 2)
         frozen = service.api.readers()
         for reader in frozen:
             reader.suspend()
